@@ -18,7 +18,7 @@ import polars as pl
 from bed_reader import open_bed, to_bed
 
 from tuplestat import io, simulate
-from tuplestat._core._prepare import prepare_study
+from tuplestat._data._prepare import prepare_study
 
 # VmHWM, unlike ru_maxrss, does not start from the parent's size.
 PEAK_MEMORY = """

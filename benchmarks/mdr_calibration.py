@@ -23,8 +23,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from reference import mdr_intervals
 from reference.mdr_population import Population
 from tuplestat import mdr
-from tuplestat.mdr._fit import Fit
-from tuplestat.mdr._intervals import error_interval
+from tuplestat.mdr._inference._fit import Fit
+from tuplestat.mdr._inference._intervals import error_interval
 
 LEAST_COVERAGE = 0.935
 MOST_WIDTH = 1.1

@@ -14,9 +14,9 @@ from _chains import CHAINS, long_run
 from scipy import special, stats
 
 from tuplestat import simulate, ustat
+from tuplestat.ustat._data._series import as_series
 from tuplestat.ustat._hypothesis._degenerate import projected_outcome
 from tuplestat.ustat._hypothesis._design import Design
-from tuplestat.ustat._series import as_series
 
 LEVEL = 0.05
 SIZE_TARGETS = {500: 9.0, 3000: 7.5}

@@ -1,5 +1,5 @@
 /* The class weights of each lane, from the subjects that have no missing call in its set.
- * They mirror those of the exact scorer, mdr/_scorer.pyx. */
+ * They mirror those of the exact scorer, mdr/_scoring/_exact.pyx. */
 #ifndef TUPLESTAT_LANE_WEIGHTS_H
 #define TUPLESTAT_LANE_WEIGHTS_H
 

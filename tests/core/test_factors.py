@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from reference.studies import calls_of
-from tuplestat._core._prepare import prepare_study
-from tuplestat.mdr._layout import reordered
+from tuplestat._data._prepare import prepare_study
+from tuplestat.mdr._scoring._sorted_planes import reordered
 
 
 def random_study(rng, n, p):

@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 from reference.studies import calls_of
-from tuplestat._core._encoding import encode
-from tuplestat._core._prepare import prepare_study
+from tuplestat._data._prepare import prepare_study
+from tuplestat._data._recode import encode
 
 N = 120
 RNG = np.random.default_rng(0)

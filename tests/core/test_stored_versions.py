@@ -16,8 +16,8 @@ from reference.every_result import every_result, small_study
 from tuplestat import mdr
 from tuplestat._core._storage import FORMAT_VERSION
 from tuplestat.cli import main
-from tuplestat.mdr import _plan, _search_run
-from tuplestat.mdr._standings import Standings
+from tuplestat.mdr._engine import _plan, _run
+from tuplestat.mdr._engine._standings import Standings
 
 STORED = Path(__file__).parents[1] / "stored"
 VERSIONS = [STORED / f"version_{number}" for number in range(1, FORMAT_VERSION + 1)]
@@ -88,8 +88,8 @@ def store(folder):
 
         patch.setattr(Standings, "add", add_or_stop)
         patch.setattr(_plan, "_TASK_CYCLES", 2e4)
-        patch.setattr(_search_run, "_LOCAL_BATCH_CYCLES", 1)
-        patch.setattr(_search_run, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+        patch.setattr(_run, "_LOCAL_BATCH_CYCLES", 1)
+        patch.setattr(_run, "SECONDS_BETWEEN_CHECKPOINTS", 0)
         with pytest.raises(KeyboardInterrupt):
             search(checkpoint="checkpoint.zip")
 

@@ -9,7 +9,7 @@ import pytest
 
 from reference.studies import Sample, calls_of
 from tuplestat import io, mdr
-from tuplestat._core._prepare import prepare_study
+from tuplestat._data._prepare import prepare_study
 from tuplestat.cli._main import main
 
 SAMPLE = Sample(200)

@@ -3,7 +3,8 @@ import gzip
 import pytest
 
 from tuplestat import io
-from tuplestat.io import _excel, _files
+from tuplestat.io import _files
+from tuplestat.io._tabular import _excel
 
 TABLE = "a,b,status\n" + "0,1,0\n1,0,1\n" * 10
 

@@ -9,7 +9,8 @@ import pytest
 
 from reference.studies import Sample, calls_of, write, write_vcf
 from tuplestat import io
-from tuplestat.io import _bed, _files
+from tuplestat.io import _files
+from tuplestat.io._genotypes import _bed
 
 SAMPLE = Sample()
 

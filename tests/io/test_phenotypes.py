@@ -5,7 +5,7 @@ import pytest
 
 from reference.studies import Sample, calls_of, write
 from tuplestat import io
-from tuplestat._core._prepare import prepare_study
+from tuplestat._data._prepare import prepare_study
 
 SAMPLE = Sample()
 FLIPPED = ~SAMPLE.is_case

@@ -6,7 +6,7 @@ import pytest
 
 from reference.studies import calls_of
 from tuplestat import io
-from tuplestat._core._prepare import prepare_study
+from tuplestat._data._prepare import prepare_study
 
 
 def fit_accuracy(study, names):

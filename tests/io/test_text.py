@@ -9,8 +9,8 @@ import pytest
 
 from reference.studies import Sample, calls_of, write
 from tuplestat import io
-from tuplestat._core._prepare import prepare_study
-from tuplestat.io import _series
+from tuplestat._data._prepare import prepare_study
+from tuplestat.io import _read_series
 from tuplestat.io._cells import Splitter
 
 SAMPLE = Sample()
@@ -194,7 +194,7 @@ def test_a_long_series_is_read_as_a_short_one_is(tmp_path, monkeypatch, tail):
     (tmp_path / "a.csv").write_text(f"Title\n\nchain;x;n\n{rows}{tail}")
     outcomes = []
     for head_bytes in (2000, 10**9):
-        monkeypatch.setattr(_series, "_HEAD_BYTES", head_bytes)
+        monkeypatch.setattr(_read_series, "_HEAD_BYTES", head_bytes)
         try:
             frame = io.read_series(tmp_path / "a.csv")
         except ValueError as error:

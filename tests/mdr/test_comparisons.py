@@ -10,8 +10,8 @@ from scipy import stats
 from reference import mdr_intervals as plain
 from reference.mdr_population import Population
 from tuplestat import mdr, simulate
-from tuplestat._core._weights import as_weights
-from tuplestat.mdr import _influence
+from tuplestat.mdr._inference import _influence
+from tuplestat.ustat._blocks._weights import as_weights
 
 SETS = [(0, 1), (2,), (1, 3, 0), (4, 0), (0,)]
 

@@ -15,11 +15,11 @@ SCRIPT = """
 import resource
 import numpy as np
 from tuplestat import mdr
-from tuplestat._core._prepare import prepare_study
-from tuplestat.mdr._design import make_design
-from tuplestat.mdr._estimate import estimate_time
+from tuplestat._data._prepare import prepare_study
+from tuplestat.mdr._scoring._design import make_design
+from tuplestat.mdr._engine._dry_run import estimate_time
 from tuplestat.mdr._permutation import with_permutations
-from tuplestat.mdr._search_options import plan_search
+from tuplestat.mdr._engine._spec import plan_search
 
 def cap(megabytes, seconds):
     for kind, most in ((resource.RLIMIT_AS, megabytes << 20), (resource.RLIMIT_CPU, seconds)):

@@ -5,10 +5,10 @@ import pytest
 
 from reference.random_studies import random_options, random_study
 from tuplestat import mdr, simulate
-from tuplestat._core._prepare import prepare_study
-from tuplestat.mdr._design import make_design
+from tuplestat._data._prepare import prepare_study
+from tuplestat.mdr._engine._spec import plan_search
 from tuplestat.mdr._permutation import with_permutations
-from tuplestat.mdr._search_options import plan_search
+from tuplestat.mdr._scoring._design import make_design
 
 
 def shuffled_rows(X, y, permutation, order, **options):

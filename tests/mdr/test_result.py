@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 from reference.mdr_population import Population
 from tuplestat import io, load, mdr
-from tuplestat._core._prepare import prepare_study
+from tuplestat._data._prepare import prepare_study
 
 
 @pytest.fixture

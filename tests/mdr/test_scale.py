@@ -13,8 +13,8 @@ import pytest
 
 import tuplestat
 from tuplestat import mdr, simulate
-from tuplestat.mdr import _job, _plan, _search_run
-from tuplestat.mdr._standings import Standings
+from tuplestat.mdr._engine import _job, _plan, _run
+from tuplestat.mdr._engine._standings import Standings
 
 posix = pytest.mark.skipif(os.name != "posix", reason="sends signals")
 OPTIONS = {"order": [1, 2, 3], "top": 20, "consistency": True, "progress": False}
@@ -28,8 +28,8 @@ def study():
 @pytest.fixture
 def small_steps(monkeypatch):
     monkeypatch.setattr(_plan, "_TASK_CYCLES", 2e4)
-    monkeypatch.setattr(_search_run, "_REMOTE_BATCH_CYCLES", 1)
-    monkeypatch.setattr(_search_run, "_LOCAL_BATCH_CYCLES", 1)
+    monkeypatch.setattr(_run, "_REMOTE_BATCH_CYCLES", 1)
+    monkeypatch.setattr(_run, "_LOCAL_BATCH_CYCLES", 1)
 
 
 def same(first, second):
@@ -98,7 +98,7 @@ def stop_after(monkeypatch, n_steps):
         add(standings, job, outcome)
 
     monkeypatch.setattr(Standings, "add", add_or_stop)
-    monkeypatch.setattr(_search_run, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr(_run, "SECONDS_BETWEEN_CHECKPOINTS", 0)
 
 
 @pytest.mark.parametrize("n_steps", [9, 100])
@@ -106,7 +106,7 @@ def test_a_search_resumes_even_if_it_would_now_be_cut_otherwise(study, tmp_path,
     path, options = tmp_path / "state", {**OPTIONS, "order": [2, 3], "n_resamples": 4}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_plan, "_TASK_CYCLES", 2e4)
-        patch.setattr(_search_run, "_LOCAL_BATCH_CYCLES", 1)
+        patch.setattr(_run, "_LOCAL_BATCH_CYCLES", 1)
         stop_after(patch, n_steps)
         with pytest.raises(KeyboardInterrupt):
             mdr.permutation_test(study.X, study.y, checkpoint=path, **options)
@@ -122,8 +122,9 @@ def test_a_search_resumes_after_kill_9(tmp_path):
     script = f"""
 import time
 from tuplestat import mdr, simulate
-from tuplestat.mdr import _search_run, _standings
-_search_run.SECONDS_BETWEEN_CHECKPOINTS = 0
+from tuplestat.mdr._engine import _run
+from tuplestat.mdr._engine import _standings
+_run.SECONDS_BETWEEN_CHECKPOINTS = 0
 add = _standings.Standings.add
 def slowly(self, *arguments):
     if self.n_steps == 4:

@@ -9,7 +9,7 @@ import pytest
 from reference.mdr_search import literal_scores, literal_search
 from reference.random_studies import random_options, random_study
 from tuplestat import mdr
-from tuplestat.mdr import _plan
+from tuplestat.mdr._engine import _plan
 
 
 @cache

@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize, stats
 
 from tuplestat import mdr, simulate
-from tuplestat.mdr._selection import Selection, share_looks
+from tuplestat.mdr._inference._multiplicity import Selection, share_looks
 
 
 def test_the_orders_shares_add_up_to_the_error_rate():

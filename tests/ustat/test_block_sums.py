@@ -7,11 +7,12 @@ import pytest
 
 from reference import ustat_formulas as slow
 from tuplestat import ustat
-from tuplestat.ustat import _general, _spearman, _terms, _tiles, _values
-from tuplestat.ustat._catalog import as_kernel
-from tuplestat.ustat._kernel import Run
-from tuplestat.ustat._ranking import Ranking
-from tuplestat.ustat._series import as_series
+from tuplestat.ustat._data._ranking import Ranking
+from tuplestat.ustat._data._series import as_series
+from tuplestat.ustat._estimators import _all_tuples, _spearman, _terms, _tiles
+from tuplestat.ustat._estimators._estimator import Run
+from tuplestat.ustat._kernels import _values
+from tuplestat.ustat._kernels._catalog import as_kernel
 
 
 def sample(rng, n, columns, tied):
@@ -69,8 +70,8 @@ def test_kendall_past_the_size_that_is_counted_directly(tied, route, cpu_path):
 @pytest.mark.parametrize("columns", [1, 3])
 @pytest.mark.parametrize("degree", [1, 2, 3, 4])
 def test_users_kernels_are_symmetrised(degree, columns, cpu_path, monkeypatch):
-    monkeypatch.setattr(_general, "_TASK_SIZE", 300)
-    monkeypatch.setattr(_general, "_TILE_WIDTH", 5)
+    monkeypatch.setattr(_all_tuples, "_TASK_SIZE", 300)
+    monkeypatch.setattr(_all_tuples, "_TILE_WIDTH", 5)
     monkeypatch.setattr(_tiles, "_TILE_NUMBERS", 40)
 
     def function(*points):

@@ -3,7 +3,7 @@ import pytest
 
 from reference import ustat_formulas as slow
 from tuplestat import simulate, ustat
-from tuplestat.ustat._auto_blocks import autocovariances, memory
+from tuplestat.ustat._blocks._automatic import autocovariances, memory
 
 WAITS = simulate.queue(600, 0.5)
 

@@ -11,7 +11,7 @@ from scipy import stats
 import tuplestat
 from reference import ustat_formulas as slow
 from tuplestat import simulate, ustat
-from tuplestat.ustat import _general, _replicates
+from tuplestat.ustat._estimators import _all_tuples, _replicates
 
 X = simulate.ar1(400, 0.5)
 XY = simulate.ar1(400, 0.5, columns=2, correlation=0.5)
@@ -149,8 +149,8 @@ def test_many_blocks_never_form_their_matrix():
 
 
 def test_a_general_kernel_streams_many_blocks(monkeypatch):
-    monkeypatch.setattr(_general, "MAX_BLOCK_TUPLES", 100)
-    monkeypatch.setattr(_general, "_TASK_SIZE", 20_000)
+    monkeypatch.setattr(_all_tuples, "MAX_BLOCK_TUPLES", 100)
+    monkeypatch.setattr(_all_tuples, "_TASK_SIZE", 20_000)
     monkeypatch.setattr(_replicates, "_MOST_JOINED_WEIGHTS", 40_000)
     options = {"blocks": np.random.default_rng(0).integers(150, size=400), "n_resamples": 500}
     found = ustat.bootstrap(X, lambda a, b: abs(a - b), **options)

@@ -5,14 +5,13 @@ import pandas as pd
 import pytest
 
 from reference import hypothesis as literal
-from tuplestat.ustat._dependence import (
+from tuplestat.ustat._data._ranking import Ranking, rank_scores
+from tuplestat.ustat._estimators._dependence import (
     centred_product_sums,
     distance_covariance,
     hoeffding,
-    rank_scores,
     value_scores,
 )
-from tuplestat.ustat._ranking import Ranking
 
 
 def draw(rng, n, levels):

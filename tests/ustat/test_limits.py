@@ -7,7 +7,8 @@ import pytest
 
 from tuplestat import simulate, ustat
 from tuplestat._core._progress import Progress
-from tuplestat.ustat import _sampled, _series
+from tuplestat.ustat._data import _series
+from tuplestat.ustat._estimators import _sampled
 
 X = np.random.default_rng(0).normal(size=200_001)
 FOURS = ustat.blocks.fixed(4)

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from tuplestat import simulate, ustat
-from tuplestat.ustat._series import as_series
-from tuplestat.ustat._splitting import regeneration_chances
+from tuplestat.ustat._blocks._splitting import regeneration_chances
+from tuplestat.ustat._data._series import as_series
 
 
 def density(x, y):

@@ -23,7 +23,7 @@ FORMAT = "tuplestat"
 FORMAT_VERSION = 1
 _MANIFEST = "manifest.json"
 # The module that brings in all the stored classes of each half.
-_HALVES = {"mdr": "tuplestat.mdr._checkpoint", "ustat": "tuplestat.ustat"}
+_HALVES = {"mdr": "tuplestat.mdr._engine._checkpoint", "ustat": "tuplestat.ustat"}
 
 
 def write_atomically(path: str | PathLike[str], fill: Callable[[BinaryIO], object]) -> None:

@@ -15,13 +15,13 @@ from tuplestat.cli._mdr_answers import add_answer_options, check_answer_options,
 from tuplestat.cli._shared import add_output_options, add_run_options, check_outputs, write_result
 from tuplestat.cli._study_options import add_study_options, load_study, split_names
 from tuplestat.io._files import as_path
-from tuplestat.mdr._checkpoint import partial_search
-from tuplestat.mdr._design import RANKINGS, make_design
-from tuplestat.mdr._folds import SPLITS
+from tuplestat.mdr._engine._checkpoint import partial_search
+from tuplestat.mdr._engine._run import SearchRun
+from tuplestat.mdr._engine._spec import plan_search
+from tuplestat.mdr._engine._standings import Standings
 from tuplestat.mdr._permutation import permutation_result, with_permutations
-from tuplestat.mdr._search_options import plan_search
-from tuplestat.mdr._search_run import SearchRun
-from tuplestat.mdr._standings import Standings
+from tuplestat.mdr._scoring._design import RANKINGS, make_design
+from tuplestat.mdr._scoring._folds import SPLITS
 
 MAX_SHARDS = 100_000
 _PATH_OPTIONS = ("file", "phenotypes", "snps", "subjects", "exclude_subjects")
@@ -155,7 +155,7 @@ def _run_mdr(arguments: Namespace) -> None:
     if arguments.shard:
         run = replace(run, shard=arguments.shard, source=_source(arguments))
     if arguments.dry_run:
-        from tuplestat.mdr._estimate import estimate_time
+        from tuplestat.mdr._engine._dry_run import estimate_time
 
         write_result(estimate_time(run), _without(arguments, "output", "tsv", "plot"))
         return
@@ -169,7 +169,7 @@ def _run_mdr(arguments: Namespace) -> None:
 
 
 def _run_merge(arguments: Namespace) -> None:
-    from tuplestat.mdr._shards import merge_shards
+    from tuplestat.mdr._engine._shards import merge_shards
 
     check_answer_options(arguments)
     shard, standings = merge_shards(arguments.shards)

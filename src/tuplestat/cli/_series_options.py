@@ -11,10 +11,10 @@ import numpy as np
 
 from tuplestat import ustat
 from tuplestat._core._checks import check_integer
-from tuplestat._core._weights import WEIGHT_NAMES
 from tuplestat.cli._study_options import add_table_options
-from tuplestat.ustat._series import as_series, number_labels
-from tuplestat.ustat._types import Floats, Indices
+from tuplestat.ustat._blocks._weights import WEIGHT_NAMES
+from tuplestat.ustat._data._series import as_series, number_labels
+from tuplestat.ustat._data._types import Floats, Indices
 
 
 def add_series_options(parser: ArgumentParser, weights: Sequence[str] = WEIGHT_NAMES) -> None:

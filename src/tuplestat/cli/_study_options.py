@@ -3,9 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
-from tuplestat._core._prepare import prepare_study
-from tuplestat._core._screening import MAX_MISSING
-from tuplestat._core._study import Study
+from tuplestat._data._prepare import prepare_study
+from tuplestat._data._quality import MAX_MISSING
+from tuplestat._data._study import Study
 from tuplestat.io import read_study
 
 

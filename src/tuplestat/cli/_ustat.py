@@ -10,10 +10,10 @@ from tuplestat import ustat
 from tuplestat._core._checks import check_fraction
 from tuplestat.cli._series_options import add_series_options, load_series, transform_settings
 from tuplestat.cli._shared import add_output_options, add_run_options, write_result
-from tuplestat.ustat._bootstrap import RESAMPLINGS
-from tuplestat.ustat._builtin import VALUE_ONLY
-from tuplestat.ustat._catalog import NAMED, as_kernels
+from tuplestat.ustat._api import RESAMPLINGS
 from tuplestat.ustat._intervals import ALTERNATIVES, METHODS
+from tuplestat.ustat._kernels._builtin import VALUE_ONLY
+from tuplestat.ustat._kernels._catalog import NAMED, as_kernels
 
 
 def add_commands(commands: Any) -> None:

@@ -12,7 +12,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tuplestat._core._labels import plain_value
+from tuplestat._data._labels import plain_value
 from tuplestat.io._cells import Splitter
 
 PathLike = str | os.PathLike[str]

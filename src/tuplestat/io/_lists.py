@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tuplestat._core._table import Table
+from tuplestat._data._table import Table
 from tuplestat.io._files import PathLike, as_path, cell_text, read_text
 
 Names = PathLike | Iterable[Any]

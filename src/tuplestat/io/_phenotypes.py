@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tuplestat._core._columns import Column
-from tuplestat._core._labels import counted, listing
-from tuplestat._core._table import Table
+from tuplestat._core._text import counted, listing
+from tuplestat._data._columns import Column
+from tuplestat._data._table import Table
 from tuplestat.io._files import as_path, format_of
+from tuplestat.io._genotypes._plink import PEDIGREE
+from tuplestat.io._genotypes._tables import id_columns, is_row_names
 from tuplestat.io._lists import subject_keys
-from tuplestat.io._plink import PEDIGREE
-from tuplestat.io._sheets import FrameSheet, Sheet, match_name, read_sheet
-from tuplestat.io._tables import id_columns, is_row_names
+from tuplestat.io._tabular._sheets import FrameSheet, Sheet, match_name, read_sheet
 
 _KEY_CANDIDATES = 20
 

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING, Any
 
+from tuplestat.mdr._api import evaluate, permutation_test, search
 from tuplestat.mdr._comparisons import Comparison, JointTest
 from tuplestat.mdr._permutation import PermutationResult
 from tuplestat.mdr._result import SearchResult
-from tuplestat.mdr._search import evaluate, permutation_test, search
 
 if TYPE_CHECKING:
     from tuplestat.mdr._classifier import MDRClassifier as MDRClassifier

@@ -11,13 +11,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tuplestat._core._columns import as_column
-from tuplestat._core._encoding import encode
 from tuplestat._core._extras import import_extra
-from tuplestat._core._prepare import prepare_study
-from tuplestat._core._response import read_response
-from tuplestat.mdr._fit import Fit, Floats
-from tuplestat.mdr._search import search
+from tuplestat._data._columns import as_column
+from tuplestat._data._prepare import prepare_study
+from tuplestat._data._recode import encode
+from tuplestat._data._response import read_response
+from tuplestat.mdr._api import search
+from tuplestat.mdr._inference._fit import Fit, Floats
 
 import_extra("sklearn", "sklearn")
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from tuplestat._core._report import Report
 from tuplestat._core._result import Result
-from tuplestat.mdr._fit import Floats, Mask, ratio
-from tuplestat.mdr._influence import Subjects
-from tuplestat.mdr._intervals import critical_value
-from tuplestat.mdr._listing import Rows
+from tuplestat.mdr._inference._fit import Floats, Mask, ratio
+from tuplestat.mdr._inference._influence import Subjects
+from tuplestat.mdr._inference._intervals import critical_value
+from tuplestat.mdr._inference._listing import Rows
 
 if TYPE_CHECKING:
     import pandas as pd

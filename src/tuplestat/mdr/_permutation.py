@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from tuplestat._core._checks import check_integer
 from tuplestat._core._report import Report
 from tuplestat._core._result import Result
-from tuplestat._core._study import Study
+from tuplestat._data._study import Study
 from tuplestat.mdr import _summary
 from tuplestat.mdr._comparisons import FactorSet, label
-from tuplestat.mdr._fit import Fit, Floats, ratio
-from tuplestat.mdr._job import KEY_UNIT, NO_KEY
+from tuplestat.mdr._engine._job import KEY_UNIT, NO_KEY
+from tuplestat.mdr._engine._run import SearchRun
+from tuplestat.mdr._engine._standings import Standings
+from tuplestat.mdr._inference._fit import Fit, Floats, ratio
 from tuplestat.mdr._result import SearchResult
-from tuplestat.mdr._search_run import SearchRun
-from tuplestat.mdr._standings import Standings
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -12,10 +12,11 @@ import numpy as np
 from tuplestat._core._checks import check_choice, check_fraction, check_integer
 from tuplestat._core._report import Report
 from tuplestat._core._result import ConfidenceInterval
-from tuplestat.mdr import _comparisons, _intervals, _summary
+from tuplestat.mdr import _comparisons, _summary
 from tuplestat.mdr._comparisons import Comparison, Differences, FactorSet, JointTest
-from tuplestat.mdr._fit import Floats, Mask
-from tuplestat.mdr._listing import Rows
+from tuplestat.mdr._inference import _intervals
+from tuplestat.mdr._inference._fit import Floats, Mask
+from tuplestat.mdr._inference._listing import Rows
 from tuplestat.mdr._scored import ScoredSets, SetKey, scored_fields
 
 if TYPE_CHECKING:
@@ -23,8 +24,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from numpy.typing import ArrayLike, NDArray
 
-    from tuplestat.mdr._design import Design
-    from tuplestat.mdr._scores import Scores
+    from tuplestat.mdr._scoring._design import Design
+    from tuplestat.mdr._scoring._tabulate import Scores
 
 _METHODS = ("calibrated", "clt")
 _SCALES = ("error", "accuracy")

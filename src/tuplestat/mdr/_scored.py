@@ -12,17 +12,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tuplestat._core._prepare import prepare_study
 from tuplestat._core._result import TRANSIENT, Result
-from tuplestat._core._study import Study
-from tuplestat.mdr import _intervals
+from tuplestat._data._prepare import prepare_study
+from tuplestat._data._study import Study
 from tuplestat.mdr._comparisons import FactorSet, label
-from tuplestat.mdr._design import Design, make_design
-from tuplestat.mdr._fit import Fit, Floats, Mask, Penalty
-from tuplestat.mdr._influence import Subjects
-from tuplestat.mdr._listing import Listing, Rows, Shape
-from tuplestat.mdr._scores import Scores, score_sets
-from tuplestat.mdr._selection import Selection, share_looks
+from tuplestat.mdr._inference import _intervals
+from tuplestat.mdr._inference._fit import Fit, Floats, Mask, Penalty
+from tuplestat.mdr._inference._influence import Subjects
+from tuplestat.mdr._inference._listing import Listing, Rows, Shape
+from tuplestat.mdr._inference._multiplicity import Selection, share_looks
+from tuplestat.mdr._scoring._design import Design, make_design
+from tuplestat.mdr._scoring._tabulate import Scores, score_sets
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,8 +10,8 @@ import numpy as np
 
 from tuplestat._core._report import Report
 from tuplestat.mdr._comparisons import label
-from tuplestat.mdr._fit import Fit, Floats
-from tuplestat.mdr._listing import Rows
+from tuplestat.mdr._inference._fit import Fit, Floats
+from tuplestat.mdr._inference._listing import Rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

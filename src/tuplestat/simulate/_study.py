@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tuplestat._core._checks import check_integer, check_number
-from tuplestat._core._columns import INT8_MISSING
-from tuplestat._core._factors import check_subject_count
+from tuplestat._data._columns import INT8_MISSING
+from tuplestat._data._factors import check_subject_count
 
 Floats = NDArray[np.float64]
 

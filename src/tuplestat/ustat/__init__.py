@@ -1,8 +1,7 @@
 """U-statistics of dependent data, with intervals and tests from a weighted block bootstrap."""
 
 from tuplestat.ustat import blocks, weights
-from tuplestat.ustat._bootstrap import bootstrap, statistic
-from tuplestat.ustat._catalog import cdf, kernel, quantile, smooth
+from tuplestat.ustat._api import bootstrap, statistic
 from tuplestat.ustat._hypothesis import (
     HypothesisResult,
     degenerate_test,
@@ -10,7 +9,8 @@ from tuplestat.ustat._hypothesis import (
     kendall_test,
     symmetry_test,
 )
-from tuplestat.ustat._kernel import Kernel
+from tuplestat.ustat._kernels._catalog import cdf, kernel, quantile, smooth
+from tuplestat.ustat._kernels._kernel import Kernel
 from tuplestat.ustat._matrix import KendallMatrix, kendall_matrix
 from tuplestat.ustat._result import BootstrapResult, SupTest
 

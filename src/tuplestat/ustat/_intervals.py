@@ -9,9 +9,9 @@ from typing import NoReturn
 
 import numpy as np
 
-from tuplestat.ustat._kernel import Kernel
-from tuplestat.ustat._replicates import Replicates, errors_with_rows_mixed
-from tuplestat.ustat._types import Floats
+from tuplestat.ustat._data._types import Floats
+from tuplestat.ustat._estimators._replicates import Replicates, errors_with_rows_mixed
+from tuplestat.ustat._kernels._kernel import Kernel
 
 METHODS = ("studentized", "percentile", "basic", "normal")
 ALTERNATIVES = ("two-sided", "less", "greater")

@@ -11,13 +11,13 @@ import numpy as np
 from tuplestat._core._checks import check_fraction
 from tuplestat._core._report import Report
 from tuplestat._core._result import ConfidenceInterval, Result
-from tuplestat._core._weights import Weights
+from tuplestat.ustat._api import bootstrap
 from tuplestat.ustat._blocks import Blocks
-from tuplestat.ustat._bootstrap import bootstrap
-from tuplestat.ustat._catalog import kernel
+from tuplestat.ustat._blocks._weights import Weights
+from tuplestat.ustat._data._series import as_series
+from tuplestat.ustat._data._types import Floats
+from tuplestat.ustat._kernels._catalog import kernel
 from tuplestat.ustat._result import MOST_PRINTED_ROWS, BootstrapResult, SupTest, rows_left_out
-from tuplestat.ustat._series import as_series
-from tuplestat.ustat._types import Floats
 
 if TYPE_CHECKING:
     import pandas as pd

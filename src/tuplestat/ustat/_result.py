@@ -13,9 +13,9 @@ from tuplestat._core._checks import check_choice, check_fraction
 from tuplestat._core._report import Report
 from tuplestat._core._result import TRANSIENT, ConfidenceInterval, Result
 from tuplestat.ustat._blocks import Blocks
+from tuplestat.ustat._data._series import Series, as_series
+from tuplestat.ustat._data._types import Floats
 from tuplestat.ustat._intervals import ALTERNATIVES, METHODS, Estimate, intervals, step_down
-from tuplestat.ustat._series import Series, as_series
-from tuplestat.ustat._types import Floats
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,4 +1,4 @@
-from tuplestat.ustat._types import Floats, Indices
+from tuplestat.ustat._data._types import Floats, Indices
 
 MAX_DEGREE: int
 

@@ -11,8 +11,10 @@ from numpy.typing import ArrayLike
 
 from tuplestat._core._checks import check_integer
 from tuplestat._core._threads import resolve_workers
-from tuplestat.ustat._catalog import as_kernel
-from tuplestat.ustat._general import GeneralStatistic
+from tuplestat.ustat._data._series import as_series
+from tuplestat.ustat._data._types import Floats, Indices
+from tuplestat.ustat._estimators._all_tuples import GeneralStatistic
+from tuplestat.ustat._estimators._estimator import Run, UStatistic
 from tuplestat.ustat._hypothesis._design import MOST_BLOCKS, Design, Outcome
 from tuplestat.ustat._hypothesis._result import HypothesisResult
 from tuplestat.ustat._hypothesis._sums import (
@@ -22,9 +24,7 @@ from tuplestat.ustat._hypothesis._sums import (
     spread_over_tuples,
     tuple_counts,
 )
-from tuplestat.ustat._kernel import Run, UStatistic
-from tuplestat.ustat._series import as_series
-from tuplestat.ustat._types import Floats, Indices
+from tuplestat.ustat._kernels._catalog import as_kernel
 from tuplestat.ustat.summation import _combinations
 
 _MAX_PROJECTION = 5

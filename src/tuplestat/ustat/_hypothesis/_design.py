@@ -15,15 +15,16 @@ import numpy as np
 
 from tuplestat._core._checks import check_choice, check_integer
 from tuplestat._core._threads import map_tasks, resolve_workers
-from tuplestat._core._weights import WEIGHT_NAMES, as_weights
-from tuplestat.ustat._auto_blocks import merge_units
-from tuplestat.ustat._blocks import Blocks, resolve_blocks
-from tuplestat.ustat._drift import check_drift
+from tuplestat.ustat._blocks import Blocks
+from tuplestat.ustat._blocks._automatic import merge_units
+from tuplestat.ustat._blocks._rules import resolve_blocks
+from tuplestat.ustat._blocks._weights import WEIGHT_NAMES, as_weights
+from tuplestat.ustat._data._drift import check_drift
+from tuplestat.ustat._data._series import Series
+from tuplestat.ustat._data._types import Floats, Indices
 from tuplestat.ustat._hypothesis._result import HypothesisResult
 from tuplestat.ustat._hypothesis._skew import coincidence_allowance, discounted, skew_allowance
 from tuplestat.ustat._hypothesis._sums import count_tuples, merged, multiplied
-from tuplestat.ustat._series import Series
-from tuplestat.ustat._types import Floats, Indices
 
 ALTERNATIVES = ("two-sided", "greater", "less")
 MULTIPLIER_NAMES = ("signs", *WEIGHT_NAMES)

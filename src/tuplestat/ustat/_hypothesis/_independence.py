@@ -9,18 +9,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tuplestat._core._checks import check_choice
-from tuplestat.ustat import _dependence
-from tuplestat.ustat._catalog import as_kernel
+from tuplestat.ustat._data._ranking import rank_scores
+from tuplestat.ustat._data._series import paired_series
+from tuplestat.ustat._estimators import _dependence
+from tuplestat.ustat._estimators._estimator import Run, UStatistic
 from tuplestat.ustat._hypothesis._degenerate import CLAIMS, projected_outcome
 from tuplestat.ustat._hypothesis._design import Design
 from tuplestat.ustat._hypothesis._result import HypothesisResult
 from tuplestat.ustat._hypothesis._sums import memory_of
-from tuplestat.ustat._kernel import Run, UStatistic
-from tuplestat.ustat._series import paired_series
+from tuplestat.ustat._kernels._catalog import as_kernel
 
 # The name printed, the exact statistic, the scores, and the units of their centred product.
 MEASURES = {
-    "hoeffding": ("Hoeffding's D", _dependence.hoeffding, _dependence.rank_scores, 1.0),
+    "hoeffding": ("Hoeffding's D", _dependence.hoeffding, rank_scores, 1.0),
     "distance_covariance": (
         "Squared distance covariance",
         _dependence.distance_covariance,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tuplestat._core._report import Report
 from tuplestat._core._result import Result
 from tuplestat.ustat._blocks import Blocks
-from tuplestat.ustat._types import Floats
+from tuplestat.ustat._data._types import Floats
 
 if TYPE_CHECKING:
     import pandas as pd

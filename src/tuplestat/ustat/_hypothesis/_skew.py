@@ -16,9 +16,9 @@ import math
 
 import numpy as np
 
+from tuplestat.ustat._data._ranking import Ranking
+from tuplestat.ustat._data._types import Floats, Indices
 from tuplestat.ustat._hypothesis._sums import main_effects, spread_over_tuples, tuple_counts
-from tuplestat.ustat._ranking import Ranking
-from tuplestat.ustat._types import Floats, Indices
 
 _CRITICAL = 2.576  # the two-sided 1% point, since a short series understates its own skew
 _USUAL_CRITICAL = 1.96

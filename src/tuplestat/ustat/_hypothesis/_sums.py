@@ -11,8 +11,8 @@ from itertools import combinations
 
 import numpy as np
 
-from tuplestat.ustat._auto_blocks import autocovariances, memory
-from tuplestat.ustat._types import Floats, Indices
+from tuplestat.ustat._blocks._automatic import autocovariances, memory
+from tuplestat.ustat._data._types import Floats, Indices
 
 _COMPONENTS = 4
 _LEAST_COMPONENT = 0.1  # relative to the largest

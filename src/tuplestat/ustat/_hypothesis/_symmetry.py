@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 
 from tuplestat._core._checks import check_number
 from tuplestat._core._threads import map_tasks
+from tuplestat.ustat._data._series import as_series
+from tuplestat.ustat._data._types import Floats
 from tuplestat.ustat._hypothesis._design import Design, Outcome
 from tuplestat.ustat._hypothesis._gridding import HALF_WIDTH, STEP, add_bumps
 from tuplestat.ustat._hypothesis._result import HypothesisResult
 from tuplestat.ustat._hypothesis._sums import memory_of, without_repeats
-from tuplestat.ustat._series import as_series
-from tuplestat.ustat._types import Floats
 
 _KNOWN_BANDWIDTH, _ESTIMATED_BANDWIDTH = 1.0, 0.5
 _WIDEST_BANDWIDTH = 100

@@ -1,0 +1,189 @@
+"""Columns with too many values to be factors: cut at quantiles, set aside, or refused."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tuplestat._core._checks import check_integer
+from tuplestat._core._text import listing
+from tuplestat._data import _packing
+from tuplestat._data._columns import Column, Packer
+from tuplestat._data._factors import MAX_LEVELS, Factors, Levels
+from tuplestat._data._labels import NO_CALL_TEXT, label_key, parse_number
+from tuplestat._data._quality import refuse_doubtful_number
+from tuplestat._data._table import Table
+
+Bins = int | Mapping[Any, int] | None
+
+
+def check_bins(bins: Any) -> Bins:
+    if isinstance(bins, Mapping):
+        return {name: check_integer("bins", n, 2, MAX_LEVELS) for name, n in bins.items()}
+    return None if bins is None else check_integer("bins", bins, 2, MAX_LEVELS)
+
+
+def looks_continuous(levels: Levels, n_subjects: int) -> bool:
+    """Measurements on so few subjects that they do not exceed the limit on levels."""
+    return len(levels) > max(8, n_subjects / 2) and any(isinstance(x, float) for x in levels)
+
+
+def as_numbers(column: Column, name: Any, missing: Collection[Any]) -> NDArray[np.float64]:
+    """The column with NaN for missing values. Refuses one that is not numeric."""
+    if column.values is None and column.codes.dtype.kind == "f":
+        numbers = column.codes.astype(np.float64)
+    else:
+        codes, levels = column.levels()
+        keys = [label_key(level) for level in levels]
+        values = [np.nan if key in missing or key in NO_CALL_TEXT else key for key in keys]
+        if words := [x for x, key in zip(levels, values, strict=True) if isinstance(key, str)]:
+            raise ValueError(
+                f"Column {name!r} cannot be cut into bins, because it holds text: "
+                f"{listing(words, 3)}. Correct it, or leave it out with exclude= (--exclude)."
+            )
+        numbers = np.array([np.nan, *values], np.float64)[codes]
+    numbers[np.isin(numbers, [code for code in missing if not isinstance(code, str)])] = np.nan
+    return numbers
+
+
+def quantile_edges(numbers: NDArray[np.float64], count: int) -> tuple[float, ...]:
+    """Upper edges of all bins but the last. Ties can leave fewer bins than ``count``."""
+    present = np.sort(numbers[~np.isnan(numbers)])
+    if not len(present):
+        return ()
+    edges = np.unique(present[(np.arange(1, count) * len(present) - 1) // count])
+    below_top = present[present < present[-1]]
+    # An edge at the largest value would leave its bin empty, so it moves down one value.
+    return tuple(np.unique(np.minimum(edges, below_top[-1])).tolist()) if len(below_top) else ()
+
+
+def bin_codes(numbers: NDArray[np.float64], edges: Sequence[float]) -> NDArray[np.uint8]:
+    """Stored codes: 0 for NaN, and 1 for the lowest bin."""
+    return np.where(np.isnan(numbers), 0, np.searchsorted(edges, numbers) + 1).astype(np.uint8)
+
+
+def bin_labels(edges: Sequence[float]) -> Levels:
+    if not edges:
+        return ("all",)
+    digits = next(d for d in range(4, 18) if len({f"{x:.{d}g}" for x in edges}) == len(edges))
+    shown = [f"{edge:.{digits}g}" for edge in edges]
+    middle = (f"({low}, {high}]" for low, high in pairwise(shown))
+    return (f"<= {shown[0]}", *middle, f"> {shown[-1]}")
+
+
+def is_numeric(levels: Levels) -> bool:
+    """Whether most of the values are numbers."""
+    numbers = sum(not isinstance(x, str) or parse_number(x) is not None for x in levels)
+    return 2 * numbers > len(levels)
+
+
+def _refusal(continuous: Sequence[Any], wordy: Sequence[Any]) -> ValueError:
+    """Names the columns that have too many values."""
+    parts = []
+    if continuous:
+        parts.append(
+            f"These columns are continuous, or have more than {MAX_LEVELS} values: "
+            f"{listing(continuous, 30)}. Cut them at quantiles with bins=3 (--bins 3), or leave "
+            "them out with exclude= (--exclude)."
+        )
+    if wordy:
+        parts.append(
+            f"These columns have more than {MAX_LEVELS} levels: {listing(wordy, 30)}. "
+            "Merge rare levels, or leave them out with exclude= (--exclude)."
+        )
+    return ValueError(" ".join(parts))
+
+
+def settle_wide_columns(
+    table: Table,
+    chosen: NDArray[np.bool_],
+    kept: NDArray[np.bool_],
+    bins: Bins,
+    missing: frozenset[Any] | None,
+    postpone: bool,
+) -> Table:
+    """Bin, pack or set aside the chosen columns that have too many values. Updates ``chosen``.
+
+    ``missing`` is None if the user has said nothing, and empty if no code means missing.
+    """
+    ask, missing = missing is None or bool(missing), missing or frozenset()
+    n_kept, factors = int(np.count_nonzero(kept)), table.factors
+    wide = set(table.unpacked)
+    if measured := [k for k, x in enumerate(factors.label_sets) if looks_continuous(x, n_kept)]:
+        wide.update(np.flatnonzero(np.isin(factors.label_index, measured)).tolist())
+    if isinstance(bins, Mapping):
+        wide.update(np.flatnonzero(table.mask(list(bins), "bins")).tolist())
+    if not wide:
+        return table
+    packer = Packer(factors.n_subjects)
+    settled, unpacked = [], {}
+    continuous: list[Any] = []
+    wordy: list[Any] = []
+    edges, left_out = dict(table.bin_edges), dict(table.left_out)
+    covariates = dict(table.covariates)
+    for position in sorted(j for j in wide if chosen[j]):
+        name = table.names[position]
+        column = table.unpacked[position] if position in table.unpacked else table.column(name)
+        count = bins.get(name) if isinstance(bins, Mapping) else bins
+        try:
+            levels, numeric = _survey(column.take(kept), missing)
+        except TypeError as error:
+            raise TypeError(f"Column {name!r} cannot be a factor ({error}). Exclude it.") from None
+        few = len(levels) <= MAX_LEVELS and not looks_continuous(levels, n_kept)
+        if count and (isinstance(bins, Mapping) or (numeric and not few)):
+            numbers = as_numbers(column, name, missing)
+            if ask:
+                refuse_doubtful_number(numbers[kept], name)
+            edges[name] = quantile_edges(numbers[kept], count)
+            levels, codes = (
+                bin_labels(edges[name]),
+                bin_codes(numbers, edges[name]),
+            )
+        elif few:
+            all_codes, all_levels = column.levels()
+            number = {level: code for code, level in enumerate(levels, 1)}
+            codes = np.array([0, *(number.get(x, 0) for x in all_levels)], np.uint8)[all_codes]
+        elif len(levels) == n_kept and not numeric:
+            left_out[name], covariates[name] = "different for every subject, like an ID", column
+            chosen[position] = False
+            continue
+        else:
+            (continuous if numeric else wordy).append(name)
+            unpacked[position] = column
+            continue
+        planes = _packing.pack_codes(
+            codes, np.arange(256, dtype=np.uint8), max(1, len(levels).bit_length())
+        )
+        packer.add_factors([position], Factors.from_planes(planes, len(codes), [levels], [0]))
+        settled.append(position)
+    if unpacked and not postpone:
+        raise _refusal(continuous, wordy)
+    if settled:
+        others = np.delete(np.arange(len(factors)), settled)
+        packer.add_factors(others, factors.take(others))
+        factors = packer.factors()
+    notes = table.notes
+    if cut := [name for name in edges if name not in table.bin_edges]:
+        notes += (f"Cut at quantiles: {listing(cut)}.",)
+    return replace(
+        table,
+        factors=factors,
+        unpacked=unpacked,
+        covariates=covariates,
+        left_out=left_out,
+        notes=notes,
+        bin_edges=edges,
+    )
+
+
+def _survey(column: Column, missing: frozenset[Any]) -> tuple[tuple[Any, ...], bool]:
+    """The levels (of plainly continuous numbers, only some), and whether they are numbers."""
+    if column.values is None and column.codes.dtype.kind in "iuf" and not column.few_levels():
+        return tuple(range(MAX_LEVELS + 1)), True
+    levels = column.levels()[1]
+    if missing:
+        levels = tuple(level for level in levels if label_key(level) not in missing)
+    return levels, is_numeric(levels)

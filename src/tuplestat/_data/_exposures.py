@@ -1,0 +1,57 @@
+"""Columns beside the genotypes, such as an exposure, which become factors when they are named."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tuplestat._data._binning import Bins, settle_wide_columns
+from tuplestat._data._columns import Packer
+from tuplestat._data._factors import Factors
+from tuplestat._data._table import Table
+
+NO_POSITION = -1
+
+
+def named_covariates(table: Table, names: Collection[Any]) -> list[Any]:
+    """Those of ``names`` that are covariates and not factors yet, in the table's order."""
+    wanted = set(names).intersection(table.covariates).difference(table.left_out)
+    if wanted:
+        wanted.difference_update(table.names)
+    return [name for name in table.covariates if name in wanted]
+
+
+def add_covariates(
+    table: Table,
+    names: Sequence[Any],
+    kept: NDArray[np.bool_],
+    bins: Bins,
+    missing: frozenset[Any] | None,
+    postpone: bool,
+) -> tuple[Table, NDArray[np.bool_]]:
+    """The table with these covariates as its last factors, and a mask of those that can stay.
+
+    They are binned on their own, so that the genotypes are copied only once.
+    """
+    packer = Packer(table.factors.n_subjects)
+    for position, name in enumerate(names):
+        packer.add_column(position, table.covariates[name])
+    if isinstance(bins, Mapping):
+        bins = {name: count for name, count in bins.items() if name in names}
+    chosen = np.ones(len(names), bool)
+    added = replace(table, names=tuple(names), factors=packer.factors(), unpacked=packer.unpacked)
+    added = settle_wide_columns(added, chosen, kept, bins, missing, postpone)
+    variants = table.variants and {
+        key: np.append(x, np.full(len(names), None if x.dtype == object else NO_POSITION, x.dtype))
+        for key, x in table.variants.items()
+    }
+    joined = replace(
+        added,
+        names=table.names + added.names,
+        factors=Factors.join([table.factors, added.factors]),
+        unpacked={**table.unpacked, **{len(table.names) + j: x for j, x in added.unpacked.items()}},
+        variants=variants,
+    )
+    return joined, chosen

@@ -1,0 +1,186 @@
+"""From the distinct values of a column to its levels: which are missing, and which are one.
+
+Values in memory are taken as they are, except for genotypes and numbers held as text. Text that
+was ``typed`` into a file is also freed of stray spaces and differences in letter case.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from numbers import Number
+from typing import Any
+from unicodedata import normalize
+
+import numpy as np
+
+from tuplestat._data._factors import Levels
+
+MISSING_TEXT = frozenset(["", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", ".", "?"])
+# These can be real levels, but not of a column whose other values are numbers or genotypes.
+NO_CALL_TEXT = MISSING_TEXT | {"-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", "none", "./.", ".|."}
+TYPED_NO_CALL_TEXT = NO_CALL_TEXT | {
+    "missing",
+    "unknown",
+    "nocall",
+    "no call",
+    "nd",
+    "undetermined",
+}
+
+HAPLOID = " (haploid)"
+
+_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_WHOLE = re.compile(r"[+-]?[0-9]{1,100}")
+_LETTER_PAIR = re.compile(r"([ACGTIDN0.?-])[ _:]?([ACGTIDN0.?-])")
+_SLASHED_PAIR = re.compile(r"([ACGT]+|[IDN.?-]|[0-9]) ?[/|] ?([ACGT]+|[IDN.?-]|[0-9])")
+
+
+def parse_number(text: str) -> int | float | None:
+    if _WHOLE.fullmatch(text):
+        return int(text)
+    return plain_value(float(text)) if len(text) < 100 and _NUMBER.fullmatch(text) else None
+
+
+def plain_value(value: Any) -> Any:
+    """A bool, int, float or str that can be stored and shown; None if the value is missing."""
+    if type(value) is str or type(value) is int:
+        return value
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return None if np.isnat(value) else str(value)
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or type(value) in (int, str, bool):
+        return value
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if type(value).__name__ in ("NAType", "NaTType", "MaskedConstant"):
+        return None
+    if isinstance(value, Number) and not isinstance(value, complex):
+        number = float(value)  # type: ignore[arg-type]
+        if number != number:
+            return None
+        return int(number) if number.is_integer() and abs(number) < 2**63 else number
+    return str(value)
+
+
+def genotype_label(alleles: Iterable[str]) -> str:
+    """One spelling for a genotype from any source: AG, but A/ATT and 1/2."""
+    ordered = sorted(alleles)
+    if len(ordered) == 1:
+        return ordered[0] + HAPLOID
+    letters = all(len(allele) == 1 and allele.isalpha() for allele in ordered)
+    return ("" if letters else "/").join(ordered)
+
+
+def _alleles_of(text: str) -> tuple[str, ...] | None:
+    match = _LETTER_PAIR.fullmatch(text.upper()) or _SLASHED_PAIR.fullmatch(text.upper())
+    return match.groups() if match else None
+
+
+def stray_calls(levels: Sequence[Any]) -> list[str]:
+    """The one or two words in a column that otherwise holds the genotypes of a SNP."""
+    texts = [str(level) for level in levels]
+    pairs = [pair for text in texts if (pair := _alleles_of(text)) and set(pair) <= set("ACGT")]
+    if len({*pairs}) >= 2 and len({allele for pair in pairs for allele in pair}) == 2:
+        strays = [text for text in texts if not _alleles_of(text)]
+    elif len({"0", "1", "2"}.intersection(texts)) >= 2:
+        strays = [text for text in texts if text not in ("0", "1", "2")]
+        if any(parse_number(text.strip("<>=+ ")) is not None for text in strays):  # counts
+            return []
+    else:
+        return []
+    return strays if len(strays) <= 2 else []
+
+
+def _as_genotypes(texts: Sequence[str], no_call: frozenset[str]) -> list[str | None] | None:
+    """The one spelling of each text, if they are genotypes and no-calls. Strays are kept."""
+    called = [text for text in texts if text.lower() not in no_call and text.upper() not in "0N"]
+    pairs = {text: _alleles_of(text) for text in called}
+    if not all(pairs.values()) and not (any(pairs.values()) and stray_calls(called)):
+        return None
+    alleles = {allele for pair in pairs.values() if pair for allele in pair}
+    # 0 is an allele in VCF's 0/1, and no call among letters.
+    unknown = set("N.?0") if alleles & set("ACGTID") else set("N.?")
+    if not alleles - unknown:
+        return None
+    labels = {
+        text: text if pair is None else None if unknown & set(pair) else genotype_label(pair)
+        for text, pair in pairs.items()
+    }
+    return [labels.get(text) for text in texts]
+
+
+def _one_spelling(texts: Sequence[str], keys: Sequence[Any]) -> list[Any]:
+    """Texts with the same key take the first of their spellings; those with no key are None."""
+    spelling: dict[Any, str] = {}
+    for text, key in sorted(zip(texts, keys, strict=True), key=lambda pair: pair[0]):
+        spelling.setdefault(key, text)
+    return [None if key is None else spelling[key] for key in keys]
+
+
+def _read_texts(texts: Sequence[str], typed: bool) -> list[Any]:
+    bare = [" ".join(normalize("NFKC", text).split()) for text in texts]
+    no_call = TYPED_NO_CALL_TEXT if typed else NO_CALL_TEXT
+    called = [text for text in bare if text.lower() not in no_call]
+    if "00" in called and all(re.fullmatch("00|[1-4]{2}", text) for text in called):
+        return ["/".join(sorted(t)) if t in called and t != "00" else None for t in bare]
+    if all(parse_number(text) is not None for text in called):
+        numbers = [parse_number(text) for text in bare]
+        if not any(re.match("0[0-9]", text) for text in called):  # 01 is a code, not a number
+            if typed:
+                return numbers
+            return [None if n is None else text for text, n in zip(texts, numbers, strict=True)]
+    elif len({text.lower() for text in called}) == 1:
+        # In AA, Aa and aa the letter case is the allele.
+        keys = ["".join(sorted(t)) if t.lower() not in MISSING_TEXT else None for t in bare]
+        if len(set(called)) > 1 and len(called[0]) <= 3:
+            return _one_spelling(bare, keys)
+    genotypes = _as_genotypes(bare, no_call)
+    if genotypes is not None and (
+        typed or all(t.isupper() or not _alleles_of(t) or "/" in t or "|" in t for t in called)
+    ):
+        return genotypes if typed else _one_spelling(texts, genotypes)
+    if typed:
+        return _one_spelling(bare, [None if t.lower() in MISSING_TEXT else t.lower() for t in bare])
+    return [text if stripped else None for text, stripped in zip(texts, bare, strict=True)]
+
+
+def read_values(values: Iterable[Any], typed: bool = False) -> list[Any]:
+    """The label of each of a column's distinct values, or None where it means missing."""
+    labels = [plain_value(value) for value in values]
+    texts = [label for label in labels if isinstance(label, str)]
+    if not texts:
+        return labels
+    meaning = dict(zip(texts, _read_texts(texts, typed), strict=True))
+    numbers = {str(label): label for label in labels if isinstance(label, int | float)}
+    meaning |= {text: numbers[text] for text in texts if text in numbers}  # "1" beside 1
+    return [meaning[label] if isinstance(label, str) else label for label in labels]
+
+
+def sort_levels(labels: Sequence[Any]) -> tuple[Levels, list[int]]:
+    """The levels in order, numbers before text, and the stored code of each label."""
+    levels = sorted(set(labels) - {None}, key=lambda label: (isinstance(label, str), label))
+    codes = {None: 0} | {level: code for code, level in enumerate(levels, 1)}
+    return tuple(levels), [codes[label] for label in labels]
+
+
+@lru_cache(maxsize=4096)
+def _levels_of_texts(values: tuple[str | None, ...], typed: bool) -> tuple[Levels, list[int]]:
+    return sort_levels(read_values(values, typed))
+
+
+def find_levels(values: Sequence[Any], typed: bool = False) -> tuple[Levels, list[int]]:
+    """``sort_levels`` of ``read_values``. A wide table repeats a few sets of genotypes."""
+    if len(values) <= 8 and all(type(value) is str or value is None for value in values):
+        return _levels_of_texts(tuple(values), typed)
+    return sort_levels(read_values(values, typed))
+
+
+def label_key(label: Any) -> Any:
+    """What is compared when the user names a label, so that "-9" finds -9 and "Case" finds case."""
+    label = plain_value(label)
+    if not isinstance(label, str):
+        return label
+    text = label.strip().lower()
+    number = parse_number(text)
+    return {"true": True, "false": False}.get(text, text) if number is None else number

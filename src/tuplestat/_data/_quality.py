@@ -1,0 +1,139 @@
+"""Which factors can be searched, and with which levels."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tuplestat._core._text import listing
+from tuplestat._data._factors import Factors, Levels, Recoding
+from tuplestat._data._labels import label_key, stray_calls
+
+MAX_MISSING = 0.25
+_SUSPECT_CODES = {-1, -9, -99, -127, -128, -999, -9999, 9, 99, 255, 999}
+
+
+def check_missing(missing: Any) -> frozenset[Any]:
+    if isinstance(missing, Mapping):
+        raise TypeError(
+            f"missing takes a code or a list of codes for all columns, not {missing!r}."
+        )
+    codes = [missing] if isinstance(missing, str | bytes) or not np.iterable(missing) else missing
+    return frozenset(label_key(code) for code in codes) - {None, "na"}
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What the subjects of a study show of each factor."""
+
+    counts: NDArray[np.int32]  # with the user's missing codes moved to column 0
+    kinds: list[Recoding]  # the distinct ways to keep just the levels that occur
+    kind_of: NDArray[np.int32]
+    complete: NDArray[np.bool_]  # whether all declared levels occur
+
+    def with_levels(self, test: Any) -> NDArray[np.bool_]:
+        return np.array([test(levels) for levels, _ in self.kinds], bool)[self.kind_of]
+
+
+def _distinct(keys: NDArray[np.int64]) -> NDArray[np.int64]:
+    ordered = np.sort(keys)
+    return ordered[np.append(True, ordered[1:] != ordered[:-1])]
+
+
+def tally_levels(factors: Factors, subjects: NDArray[np.bool_], missing: Collection[Any]) -> Tally:
+    counts = factors.level_counts(subjects)
+    if missing:
+        recoded = np.zeros((len(factors.label_sets), 64), bool)
+        for row, levels in zip(recoded, factors.label_sets, strict=True):
+            row[1 : len(levels) + 1] = [label_key(level) in missing for level in levels]
+        moved = counts * recoded[:, : counts.shape[1]][factors.label_index]
+        counts -= moved
+        counts[:, 0] += moved.sum(axis=1)
+    keys = np.left_shift(factors.label_index, 32, dtype=np.int64)
+    n_occurring = np.zeros(len(factors), np.uint8)
+    for code in range(1, counts.shape[1]):
+        occurs = counts[:, code] > 0
+        np.bitwise_or(keys, 1 << (code - 1), out=keys, where=occurs)
+        n_occurring += occurs
+    distinct = _distinct(keys)
+    kinds: list[Recoding] = []
+    for key in distinct.tolist():
+        levels = factors.label_sets[key >> 32]
+        kept = [k for k in range(len(levels)) if key >> k & 1]
+        codes = [0] + [kept.index(k) + 1 if k in kept else 0 for k in range(len(levels))]
+        kinds.append((tuple(levels[k] for k in kept), codes))
+    complete = n_occurring == factors.n_levels
+    return Tally(counts, kinds, np.searchsorted(distinct, keys).astype(np.int32), complete)
+
+
+def _suspect_code(levels: Levels, beside_dosages: bool, typed: bool) -> Any:
+    """A level that more likely means a missing call."""
+    if typed and (strays := stray_calls(levels)):
+        return strays[0]
+    keys = {label_key(level) for level in levels}
+    suspects, calls = keys & _SUSPECT_CODES, keys - _SUSPECT_CODES
+    if not suspects or not calls:
+        return None
+    code = min(suspects)
+    if all(isinstance(call, str) for call in calls):
+        return code if code < 0 else None
+    if code == -1:
+        return code if calls <= {0, 1, 2} and (2 in calls or beside_dosages) else None
+    if code < 0:
+        return code if calls <= {0, 1, 2, 3} else None
+    return code if calls <= {0, 1, 2} and len(calls) > 1 else None
+
+
+def refuse_doubtful_levels(
+    tally: Tally,
+    chosen: NDArray[np.bool_],
+    names: Sequence[Any],
+    missing: Collection[Any] | None,
+    typed: bool,
+) -> None:
+    """``missing`` is None if the user has said nothing, and empty if no code means missing."""
+    used = {
+        int(kind): tally.kinds[kind][0]
+        for kind in np.flatnonzero(np.bincount(tally.kind_of[chosen]))
+    }
+    # -1, 0, 1 is a coding in its own right, but hardly where other columns have 0, 1, 2.
+    beside_dosages = missing is None and (0, 1, 2) in used.values()
+    for kind, levels in used.items():
+        infinite = [level for level in levels if level in (np.inf, -np.inf)]
+        code = _suspect_code(levels, beside_dosages, typed) if missing is None or missing else None
+        if code is None and not infinite:
+            continue
+        name = names[int(np.argmax(chosen & (tally.kind_of == kind)))]
+        if infinite:
+            raise ValueError(f"Column {name!r} holds {infinite[0]}. Use NaN for a missing call.")
+        raise _ask_about(code, f"Column {name!r} has the values {listing(levels)}")
+
+
+def refuse_doubtful_number(numbers: NDArray[np.float64], name: Any) -> None:
+    """-9 among ages would pass unseen into the lowest bin."""
+    negative = numbers[numbers < 0]
+    if len(negative) and np.ptp(negative) == 0 and negative[0] in _SUSPECT_CODES - {-1}:
+        code = int(negative[0])
+        raise _ask_about(code, f"Column {name!r} has {code} as its only negative value")
+
+
+def _ask_about(code: Any, finding: str) -> ValueError:
+    return ValueError(
+        f"{finding}. If {code!r} means a missing call, pass missing={code!r} (--missing={code!r}). "
+        "If it is a real value, pass missing=[] (--missing=NA)."
+    )
+
+
+def unfit_factors(
+    tally: Tally, chosen: NDArray[np.bool_], n_subjects: int, max_missing: float
+) -> dict[int, str]:
+    """By position, why some of the chosen factors cannot be searched."""
+    sparse = chosen & (tally.counts[:, 0] > max_missing * n_subjects)
+    constant = chosen & tally.with_levels(lambda levels: len(levels) < 2)
+    too_sparse = f"missing in more than {100 * max_missing:g}% of subjects"
+    return {
+        position: too_sparse if sparse[position] else "constant"
+        for position in np.flatnonzero(sparse | constant).tolist()
+    }

@@ -1,0 +1,79 @@
+"""Which subjects take part in a study, and their strata and groups."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tuplestat._core._text import counted, listing
+from tuplestat._data._columns import Column
+from tuplestat._data._factors import Levels
+from tuplestat._data._labels import label_key
+from tuplestat._data._response import Response
+
+
+@dataclass(frozen=True)
+class Subjects:
+    """``kept`` is a mask over all subjects; ``strata`` and ``groups`` cover the kept ones."""
+
+    kept: NDArray[np.bool_]
+    strata: NDArray[np.int32] | None
+    strata_labels: Levels | None
+    groups: NDArray[np.int32] | None
+    notes: tuple[str, ...]
+
+
+def _classes(column: Column, missing: Collection[Any]) -> tuple[NDArray[np.int32], Levels]:
+    codes, levels = column.levels()
+    # A factor's missing code such as 0 or 9 is as likely to number a real stratum.
+    absent = {code for code in missing if isinstance(code, str) or code < 0}
+    if absent:
+        codes = codes * np.array([False] + [label_key(x) not in absent for x in levels])[codes]
+    return codes, levels
+
+
+def _renumber(codes: NDArray[np.int32], levels: Levels) -> tuple[NDArray[np.int32], Levels]:
+    present = np.bincount(codes) > 0
+    numbers = np.cumsum(present, dtype=np.int32) - 1
+    return numbers[codes], tuple(compress(levels, present[1:].tolist()))
+
+
+def choose_subjects(
+    response: Response,
+    strata: Column | None,
+    groups: Column | None,
+    missing: Collection[Any],
+    dropped: Sequence[tuple[NDArray[np.bool_], str]],
+) -> Subjects:
+    kept = np.ones(len(response.known), bool)
+    notes = []
+
+    def drop(unfit: NDArray[np.bool_], why: str) -> None:
+        if count := int(np.count_nonzero(kept & unfit)):
+            notes.append(f"Left out {counted(count, 'subject')} {why}.")
+            kept[unfit] = False
+
+    for unfit, why in dropped:
+        drop(unfit, why)
+    drop(~response.known, "with no response")
+    if groups is not None:
+        group_codes, group_levels = _classes(groups, missing)
+        drop(group_codes == 0, "with no group")
+    if strata is not None:
+        codes, levels = _classes(strata, missing)
+        drop(codes == 0, "with no stratum")
+        cases = np.bincount(codes[kept & response.is_case], minlength=len(levels) + 1)
+        controls = np.bincount(codes[kept & ~response.is_case], minlength=len(levels) + 1)
+        if not (cases * controls).any():
+            raise ValueError("No stratum has both cases and controls. Use coarser strata.")
+        one_class = (cases > 0) != (controls > 0)
+        named = listing(levels[code - 1] for code in np.flatnonzero(one_class))
+        drop(one_class[codes], f"in strata with only cases or only controls: {named}")
+    if response.is_case[kept].all() or not response.is_case[kept].any():
+        raise ValueError(f"MDR needs both cases and controls. {' '.join(notes)}")
+    numbers, labels = (None, None) if strata is None else _renumber(codes[kept], levels)
+    group_numbers = None if groups is None else _renumber(group_codes[kept], group_levels)[0]
+    return Subjects(kept, numbers, labels, group_numbers, tuple(notes))

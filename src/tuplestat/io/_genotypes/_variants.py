@@ -1,0 +1,154 @@
+"""The names, places and genotype labels of variants, and the filters that choose among them."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tuplestat._data._factors import Factors, Levels
+from tuplestat._data._labels import HAPLOID, genotype_label, sort_levels
+from tuplestat._data._quality import Tally
+
+Variants = dict[str, NDArray[Any]]
+
+_REGION = re.compile(r"([^:,;\s]+)(?::([0-9]{1,15})(-([0-9]{1,15})?)?)?")
+_PLINK_CHROMOSOMES = {"23": "x", "24": "y", "25": "xy", "26": "mt", "m": "mt"}
+
+
+def make_variants(
+    chromosome: Sequence[str], position: Any, allele_1: Sequence[str], allele_2: Sequence[str]
+) -> Variants:
+    return {
+        "chromosome": np.array(chromosome, object),
+        "position": np.array(position, np.int64),
+        "allele_1": np.array(allele_1, object),
+        "allele_2": np.array(allele_2, object),
+    }
+
+
+def variant_name(given: str | None, chromosome: str, position: int) -> str:
+    return f"{chromosome}:{position}" if given in (None, ".") else given
+
+
+def distinct_names(names: Sequence[str], variants: Variants) -> tuple[str, ...]:
+    """Variants that share a name get their alleles added, and if need be a number."""
+    # Sorted hashes take a tenth of the memory of a set.
+    hashes = np.fromiter(map(hash, names), np.int64, len(names))
+    hashes.sort()
+    if (hashes[1:] != hashes[:-1]).all():
+        return tuple(names)
+    counts, distinct = Counter(names), list(names)
+    repeats: Counter[str] = Counter()
+    for j, name in enumerate(names):
+        if counts[name] > 1:
+            name = ":".join([name, *sorted([variants["allele_1"][j], variants["allele_2"][j]])])
+            repeats[name] += 1
+            distinct[j] = (
+                name if repeats[name] == 1 and name not in counts else f"{name}#{repeats[name]}"
+            )
+    return tuple(distinct)
+
+
+def label_genotypes(planes: NDArray[np.uint64], n_subjects: int, variants: Variants) -> Factors:
+    """Takes over planes whose codes 1, 2 and 3 are two copies of allele 1, one, and none."""
+    numbers: defaultdict[tuple[str, str], int] = defaultdict(count().__next__)
+    pairs = zip(variants["allele_1"], variants["allele_2"], strict=True)
+    index = np.fromiter(map(numbers.__getitem__, pairs), np.int32, len(planes) // 2)
+    recodings = []
+    for first, second in numbers:
+        if first == second:  # the file does not tell them apart
+            first, second = first + "1", second + "2"
+        genotypes = [(first, first), (first, second), (second, second)]
+        recodings.append(sort_levels([None, *map(genotype_label, genotypes)]))
+    factors = Factors.from_planes(planes, n_subjects, [(2, 1, 0)], np.zeros_like(index))
+    return factors.take(recodings=recodings, recoding_of=index, overwrite=True)
+
+
+def _chromosome_key(name: str) -> str:
+    name = name.lower().removeprefix("chr")
+    return _PLINK_CHROMOSOMES.get(name, name)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which variants to read: those that are among ``snps`` and in one of ``regions``."""
+
+    snps: frozenset[str] | None = None
+    regions: tuple[tuple[str, int, float], ...] | None = None
+
+    @property
+    def everything(self) -> bool:
+        return self.snps is None and self.regions is None
+
+    def wants(self, name: str, chromosome: str = "", position: int = 0) -> bool:
+        if self.snps is not None and name not in self.snps:
+            return False
+        return self.regions is None or any(
+            start <= position <= end and _chromosome_key(chromosome) == key
+            for key, start, end in self.regions
+        )
+
+    def require_places(self, source: str) -> None:
+        if self.regions is not None:
+            raise ValueError(f"{source} has no positions, so region= cannot apply. Use snps=.")
+
+
+def nothing_selected(source: str) -> ValueError:
+    return ValueError(f"No variant of {source} is among the given SNPs and regions.")
+
+
+def parse_regions(region: str | Sequence[str]) -> tuple[tuple[str, int, float], ...]:
+    regions = []
+    for text in [region] if isinstance(region, str) or not np.iterable(region) else region:
+        match = _REGION.fullmatch(re.sub(r"[,_ ](?=[0-9]{3}\b)|\s", "", str(text)))
+        start = int(match[2] or 0) if match else 0
+        end = np.inf
+        if match and match[2] and match[3] != "-":
+            end = int(match[4] or start)
+        if not match or end < start:
+            raise ValueError(
+                f"A region is written '6' or '6:29000000-34000000', not {text!r}. "
+                "For several, give a list or repeat --region."
+            )
+        regions.append((_chromosome_key(match[1]), start, end))
+    return tuple(regions)
+
+
+def _alleles(levels: Levels) -> list[Sequence[str]] | None:
+    """The alleles of each level, if the levels are genotypes or counts of an allele."""
+    if all(type(level) is int and 0 <= level <= 2 for level in levels):
+        return [("aa", "ab", "bb")[level] for level in levels]
+    alleles: list[Sequence[str]] = []
+    for level in map(str, levels):
+        if level.endswith(HAPLOID):
+            alleles.append([level.removesuffix(HAPLOID)])
+        elif "/" in level:
+            alleles.append(level.split("/"))
+        elif 2 <= len(level) <= 4 and (
+            set(level) <= set("ABCDGITN") or len(set(level.lower())) == 1
+        ):
+            alleles.append(level)
+        else:
+            return None
+    return alleles
+
+
+def rare_variants(tally: Tally, min_maf: float) -> dict[int, str]:
+    """The variants whose alleles, but for the commonest, have a frequency below ``min_maf``."""
+    order = np.argsort(tally.kind_of, kind="stable")
+    members = np.split(order, np.flatnonzero(np.diff(tally.kind_of[order])) + 1)
+    rare: list[int] = []
+    for (levels, codes), columns in zip(tally.kinds, members, strict=True):
+        if not (alleles := _alleles(levels)):
+            continue
+        names = {allele for genotype in alleles for allele in genotype}
+        copies = np.array([[genotype.count(name) for name in names] for genotype in alleles])
+        counts = tally.counts[columns][:, np.flatnonzero(codes)] @ copies
+        total = counts.sum(axis=1)
+        rare += columns[(total - counts.max(axis=1)) / total < min_maf].tolist()
+    return dict.fromkeys(rare, f"minor allele frequency below {min_maf:g}")

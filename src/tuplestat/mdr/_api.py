@@ -1,0 +1,276 @@
+"""The exhaustive search, its permutation test, and the scoring of named sets."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from tuplestat._core._threads import resolve_workers
+from tuplestat._data._prepare import prepare_study
+from tuplestat._data._table import is_name, list_names
+from tuplestat.mdr._engine._spec import plan_search
+from tuplestat.mdr._permutation import PermutationResult, permutation_result, with_permutations
+from tuplestat.mdr._result import SearchResult, build_result
+from tuplestat.mdr._scoring._design import make_design
+from tuplestat.mdr._scoring._tabulate import count_wins, score_sets
+
+
+def search(
+    X: Any,
+    y: Any = None,
+    *,
+    order: int | Sequence[int] = 2,
+    top: int = 100,
+    among: Any = None,
+    exclude: Any = None,
+    include: Any = None,
+    case: Any = None,
+    missing: Any = None,
+    bins: Any = None,
+    strata: Any = None,
+    groups: Any = None,
+    folds: Any = 10,
+    split: str = "stratified",
+    epsilon: float | str = "auto",
+    pooled: bool = True,
+    penalty: tuple[float, float] | None = None,
+    rank_by: str = "cv",
+    consistency: bool = False,
+    rng: Any = 0,
+    workers: int = -1,
+    executor: Any = None,
+    checkpoint: str | PathLike[str] | None = None,
+    progress: bool = True,
+) -> SearchResult:
+    """Score every set of factors of the given orders, and list the best.
+
+    The list is the one that brute force gives. Equal scores are ranked by the smaller order, then
+    by the earlier columns.
+
+    Parameters
+    ----------
+    X : array, pandas or polars frame, or Study
+        One row a subject and one column a factor, with up to 32 levels. Each set is scored on the
+        subjects that have no missing call in it.
+    y : array_like or column name, optional
+        The response, with two labels. A ``Study`` has its own.
+    order : int or sequence of int
+        The number of factors in a set.
+    top : int
+        How many sets of each order to list.
+    among, exclude : column names, optional
+        Search only these, or all but these.
+    include : column names, optional
+        Put these in every set. They count towards ``order``. Here and in ``among``, a column of
+        a study's ``phenotypes``, or PLINK's ``SEX``, becomes a factor.
+    case : optional
+        The label of the cases, where the labels do not make it plain.
+    missing : optional
+        Further codes for a missing call, such as -9.
+    bins : int, optional
+        Cut continuous columns at this many quantiles, ignoring the response.
+    strata : array_like or column name, optional
+        Compare cases with controls only within each stratum.
+    groups : array_like or column name, optional
+        Related subjects, who stay in one fold and count as one draw in the intervals.
+    folds : int or array_like
+        The number of folds, or one label a subject.
+    split : {"stratified", "consecutive"}
+        Deal each class at random, or cut the rows in their order, as the paper does.
+    epsilon : "auto" or float
+        How far a cell's share of cases must exceed the study's for it to be high risk.
+    pooled : bool
+        Take the class weights from all of a set's subjects. ``False`` takes them from each fold
+        and each training part: the paper's equation (4) to the letter, and slower.
+    penalty : (float, float), optional
+        The costs of misjudging a control and a case. By default both classes weigh the same.
+    rank_by : {"cv", "fit", "gain"}
+        Cross-validated error, whole-sample error, or its fall from the set's best subset.
+    consistency : bool
+        Also count the folds in whose training part each set is the best of its order.
+    rng : optional
+        Whatever ``numpy.random.default_rng`` takes. It draws the folds.
+    workers : int
+        Threads; -1 is all CPUs. The result does not depend on it.
+    executor : concurrent.futures.Executor or distributed.Client, optional
+        Runs the search in place of the threads.
+    checkpoint : path, optional
+        Save progress in this file, and resume from it if it exists.
+    progress : bool
+        Show a bar with the time left, if the search is long.
+
+    Returns
+    -------
+    SearchResult
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from tuplestat import mdr
+    >>> X = np.random.default_rng(0).integers(0, 3, (400, 30))
+    >>> found = mdr.search(X, X[:, 3] == X[:, 17])
+    >>> found.sets[0], found.n_searched
+    ((3, 17), 435)
+    """
+    workers, include = resolve_workers(workers), list_names(include, "include")
+    study = prepare_study(
+        X, y, among=among, exclude=exclude, include=include, case=case,
+        missing=missing, bins=bins, strata=strata, groups=groups, workers=workers,
+    )  # fmt: skip
+    design = make_design(
+        study, folds=folds, split=split, epsilon=epsilon, pooled=pooled, penalty=penalty,
+        rank_by=rank_by, rng=rng,
+    )  # fmt: skip
+    design = design.recording(missing, bins, strata, groups)
+    run = plan_search(design, order, top, include, consistency, workers)
+    return run.result(run.run(executor, checkpoint, progress))[0]
+
+
+def permutation_test(
+    X: Any,
+    y: Any = None,
+    *,
+    n_resamples: int = 999,
+    order: int | Sequence[int] = 2,
+    top: int = 100,
+    among: Any = None,
+    exclude: Any = None,
+    include: Any = None,
+    case: Any = None,
+    missing: Any = None,
+    bins: Any = None,
+    strata: Any = None,
+    groups: Any = None,
+    folds: Any = 10,
+    split: str = "stratified",
+    epsilon: float | str = "auto",
+    pooled: bool = True,
+    penalty: tuple[float, float] | None = None,
+    rank_by: str = "cv",
+    consistency: bool = False,
+    rng: Any = 0,
+    workers: int = -1,
+    executor: Any = None,
+    checkpoint: str | PathLike[str] | None = None,
+    progress: bool = True,
+) -> PermutationResult:
+    """Search, and test each listed set against the best that the same search finds by chance.
+
+    The null hypothesis is that no searched factor is related to the response, within strata if
+    there are any. The p-values are family-wise. Related subjects are not exchangeable, so
+    ``groups`` with several members are refused.
+
+    Parameters
+    ----------
+    n_resamples : int
+        The number of permutations. The other options are those of `search`.
+
+    Returns
+    -------
+    PermutationResult
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from tuplestat import mdr
+    >>> X = np.random.default_rng(0).integers(0, 3, (400, 30))
+    >>> tested = mdr.permutation_test(X, X[:, 3] == X[:, 17], n_resamples=99)
+    >>> tested.sets[0], float(tested.pvalue[0])
+    ((3, 17), 0.01)
+    """
+    workers, include = resolve_workers(workers), list_names(include, "include")
+    study = prepare_study(
+        X, y, among=among, exclude=exclude, include=include, case=case,
+        missing=missing, bins=bins, strata=strata, groups=groups, workers=workers,
+    )  # fmt: skip
+    design = make_design(
+        study, folds=folds, split=split, epsilon=epsilon, pooled=pooled, penalty=penalty,
+        rank_by=rank_by, rng=rng,
+    )  # fmt: skip
+    design = design.recording(missing, bins, strata, groups)
+    run = plan_search(design, order, top, include, consistency, workers)
+    run = with_permutations(run, n_resamples, rng)
+    return permutation_result(run, run.run(executor, checkpoint, progress))
+
+
+def evaluate(
+    X: Any,
+    y: Any = None,
+    *,
+    sets: Iterable[Any],
+    case: Any = None,
+    missing: Any = None,
+    bins: Any = None,
+    strata: Any = None,
+    groups: Any = None,
+    folds: Any = 10,
+    split: str = "stratified",
+    epsilon: float | str = "auto",
+    pooled: bool = True,
+    penalty: tuple[float, float] | None = None,
+    rank_by: str = "cv",
+    consistency: bool = False,
+    rng: Any = 0,
+    workers: int = -1,
+) -> SearchResult:
+    """Score sets that were named before the data were seen, in the given order.
+
+    The intervals allow for no search. For sets that a search of these subjects suggested, use that
+    search's result.
+
+    Parameters
+    ----------
+    sets : iterable of tuples
+        Column names, or positions for an array. Other columns are ignored. The other options are
+        those of `search`.
+
+    Returns
+    -------
+    SearchResult
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from tuplestat import mdr
+    >>> X = np.random.default_rng(0).integers(0, 3, (400, 30))
+    >>> named = mdr.evaluate(X, X[:, 3] == X[:, 17], sets=[(3, 17), (3,)])
+    >>> float(named.balanced_accuracy[0])
+    1.0
+    """
+    workers, named = resolve_workers(workers), _check_sets(sets)
+    members = list(dict.fromkeys(name for names in named for name in names))
+    study = prepare_study(
+        X, y, among=members, include=members, case=case,
+        missing=missing, bins=bins, strata=strata, groups=groups, workers=workers,
+    )  # fmt: skip
+    design = make_design(
+        study, folds=folds, split=split, epsilon=epsilon, pooled=pooled, penalty=penalty,
+        rank_by=rank_by, rng=rng,
+    )  # fmt: skip
+    design = design.recording(missing, bins, strata, groups)
+    positions = study.locate(named)
+    return build_result(
+        design,
+        score_sets(design, positions, workers),
+        n_searched=dict(Counter(map(len, named))),
+        searched=False,
+        consistency=count_wins(design, positions) if consistency else None,
+    )
+
+
+def _check_sets(sets: Iterable[Any]) -> list[tuple[Any, ...]]:
+    named = [] if is_name(sets) else list(sets)
+    if not named or any(map(is_name, named)):
+        raise TypeError(
+            "sets must be a list of tuples of columns, such as [('a', 'b'), ('a',)], "
+            f"not {sets!r:.80}."
+        )
+    named = [tuple(names.tolist() if isinstance(names, np.ndarray) else names) for names in named]
+    for names in named:
+        if not names or len(set(names)) < len(names):
+            raise ValueError(f"A set needs one or more different factors, not {names!r}.")
+    return named

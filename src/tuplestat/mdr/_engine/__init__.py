@@ -1,0 +1,1 @@
+"""Visits every set, and keeps the best."""

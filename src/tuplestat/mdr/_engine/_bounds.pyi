@@ -1,0 +1,5 @@
+from tuplestat.mdr._engine._plan import Plan
+from tuplestat.mdr._scoring._sorted_planes import Layout, Scoring
+
+class Screen:
+    def __init__(self, layout: Layout, scoring: Scoring, plan: Plan) -> None: ...

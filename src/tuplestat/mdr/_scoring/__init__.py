@@ -1,0 +1,1 @@
+"""How one set is scored."""

@@ -1,0 +1,259 @@
+"""The statistic of a series, and its bootstrap."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tuplestat._core._checks import check_choice, check_integer
+from tuplestat._core._threads import resolve_workers
+from tuplestat.ustat._blocks import Blocks
+from tuplestat.ustat._blocks._automatic import auto_blocks
+from tuplestat.ustat._blocks._classical import LENGTH_FACTORS, MovingBlocks, auto_length
+from tuplestat.ustat._blocks._rules import FEWEST_BLOCKS, Fixed, resolve_blocks
+from tuplestat.ustat._blocks._weights import Weights, as_weights
+from tuplestat.ustat._data._drift import check_drift
+from tuplestat.ustat._data._series import Series, as_series
+from tuplestat.ustat._estimators._all_tuples import MAX_EVALUATIONS
+from tuplestat.ustat._estimators._estimator import Estimator, Run
+from tuplestat.ustat._estimators._replicates import replicate_all
+from tuplestat.ustat._intervals import Estimate, summarise
+from tuplestat.ustat._kernels._catalog import as_kernels, is_family
+from tuplestat.ustat._kernels._kernel import Kernel
+from tuplestat.ustat._result import BootstrapResult
+
+RESAMPLINGS = ("blocks", *LENGTH_FACTORS)
+_MAX_STORED = 50_000_000  # kernels x replicates, and kernels x blocks
+_MOST_KEPT_ROWS = 10_000_000
+# With fewer rows, threads wait for the GIL. With more, those queued hold too much memory.
+_ROWS_SIDE_BY_SIDE = range(5_000, 1_000_001)
+
+
+class _Bound:
+    """The kernels' estimators. Those of a large family are made again on each pass, not kept."""
+
+    def __init__(self, kernels: Sequence[Kernel], series: Series, run: Run) -> None:
+        self._kernels, self._series, self._run = kernels, series, run
+        self._kept: list[Estimator] | None = None
+        if len(kernels) == 1 or len(kernels) * series.n <= _MOST_KEPT_ROWS:
+            self._kept = list(self)
+
+    def __iter__(self) -> Iterator[Estimator]:
+        if self._kept is not None:
+            return iter(self._kept)
+        return (kernel.bind(self._series, self._run) for kernel in self._kernels)
+
+
+def _make_run(n_tuples: object, rng: np.random.Generator, workers: object, progress: bool) -> Run:
+    size = None if n_tuples is None else check_integer("n_tuples", n_tuples, 100, MAX_EVALUATIONS)
+    return Run(resolve_workers(workers), bool(progress), size, int(rng.integers(2**63)))
+
+
+def statistic(
+    x: Any,
+    kernel: Any,
+    *,
+    n_tuples: int | None = None,
+    rng: Any = 0,
+    workers: int = -1,
+    progress: bool = True,
+) -> Any:
+    """The ordinary U-statistic: the mean of a kernel over all tuples of distinct rows.
+
+    Parameters
+    ----------
+    x : array_like, or a pandas or polars object
+        Shape (n,) or (n, d).
+    kernel : str, callable, Kernel or list
+        A name such as "kendall", or what `kernel`, `smooth`, `cdf` or `quantile` returns.
+    n_tuples, rng, workers, progress
+        As for `bootstrap`.
+
+    Returns
+    -------
+    float, or an array for a list of kernels
+
+    Examples
+    --------
+    >>> from tuplestat import ustat
+    >>> ustat.statistic([1, 2, 4], "gini_mean_difference")
+    2.0
+    """
+    series, kernels = as_series(x), as_kernels(kernel)
+    run = _make_run(n_tuples, np.random.default_rng(rng), workers, progress)
+    values = [float(member.bind(series, run).value()) for member in kernels]
+    return np.array(values) if is_family(kernel) else values[0]
+
+
+def bootstrap(
+    x: Any,
+    kernel: Any,
+    *,
+    blocks: Any = "auto",
+    chains: Any = None,
+    weights: str | Weights = "efron",
+    resampling: str = "blocks",
+    n_resamples: int = 1999,
+    n_tuples: int | None = None,
+    assume_stationary: bool = False,
+    rng: Any = 0,
+    workers: int = -1,
+    progress: bool = True,
+) -> BootstrapResult:
+    """Bootstrap a U-statistic of a stationary series, by random weights on its blocks.
+
+    Parameters
+    ----------
+    x : array_like, or a pandas or polars object
+        Shape (n,) or (n, d), with rows in time order.
+    kernel : str, callable, Kernel or list
+        A name such as "kendall", or what `kernel`, `smooth`, `cdf` or `quantile` returns. The
+        kernels of a list share their weights, and the result's numbers are then arrays.
+    blocks : "auto", "iid", a rule from `ustat.blocks`, or one label a row
+        The pieces that are treated as independent. Labels also serve clustered data.
+    chains : array_like, optional
+        One label a row, for independent runs of the same process. No block spans two.
+    weights : str or Weights
+        "efron", "bayesian", "jackknife", "hypergeometric", or a scheme from `ustat.weights`.
+    resampling : {"blocks", "circular", "stationary"}
+        The last two are the classical schemes, which weight rows and are not studentised. Their
+        (mean) run length is automatic, or that of ``blocks=ustat.blocks.fixed(length)``.
+    n_resamples : int
+        The number of replicates.
+    n_tuples : int, optional
+        Evaluate your own kernels on this many random tuples only. The interval counts the extra
+        noise. Kernels with a fast path stay exact.
+    assume_stationary : bool
+        Skip the check for drift that comes with automatic blocks.
+    rng : optional
+        Whatever `numpy.random.default_rng` takes.
+    workers : int
+        Threads; -1 stands for all CPUs. The answer does not depend on it.
+    progress : bool
+        Show a progress bar when the work looks long.
+
+    Returns
+    -------
+    BootstrapResult
+
+    Raises
+    ------
+    ValueError
+        If the series has missing values, is constant, drifts or gives fewer than 10 blocks, or
+        if the kernel is degenerate on it.
+
+    Examples
+    --------
+    >>> from tuplestat import simulate, ustat
+    >>> x = simulate.ar1(1000, 0.5, columns=2, correlation=0.5)
+    >>> low, high = ustat.bootstrap(x, "kendall").confidence_interval(0.95)
+    >>> low < 1 / 3 < high
+    True
+    """
+    series, kernels, scheme = as_series(x, chains), as_kernels(kernel), as_weights(weights)
+    check_choice("resampling", resampling, RESAMPLINGS)
+    n_resamples = check_integer("n_resamples", n_resamples, 1, _MAX_STORED // len(kernels))
+    generator = np.random.default_rng(rng)
+    run = _make_run(n_tuples, generator, workers, progress)
+    used = series.select(sorted(set().union(*(k.columns_used(series) for k in kernels))))
+    estimators = _Bound(kernels, series, run)
+    used.require_variation()
+    if isinstance(blocks, str) and blocks == "auto" and not assume_stationary:
+        check_drift(used)
+
+    side_by_side = (
+        len(kernels) > 1
+        and series.n in _ROWS_SIDE_BY_SIDE
+        and all(member.is_self_contained for member in kernels)
+    )
+
+    def auto() -> Blocks:
+        most = min(estimator.most_blocks for estimator in estimators)
+        influences = (estimator.influence() for estimator in estimators)
+        return auto_blocks(used, influences, most, run.workers if side_by_side else 1)
+
+    if resampling == "blocks":
+        found = resolve_blocks(blocks, series, auto=auto, rng=generator)
+    else:
+        scheme, found = _classical(resampling, blocks, scheme, series, estimators)
+    if len(kernels) * found.count > _MAX_STORED:
+        raise ValueError(
+            f"{len(kernels):,} kernels on {found.count:,} blocks are past the limit of "
+            f"{_MAX_STORED:,} influence values. Use longer blocks, or fewer kernels."
+        )
+    kept, labels = found.restrict(series)
+    runs = replicate_all(
+        estimators if kept is series else _Bound(kernels, kept, run),
+        len(kernels),
+        labels,
+        scheme,
+        n_resamples,
+        int(generator.integers(2**63)),
+        run,
+        side_by_side,
+    )
+    estimates: list[Estimate] = [
+        summarise(
+            member,
+            replicates,
+            c=scheme.constant(found.count),
+            leftover=found.leftover,
+            unseen=member.unseen_error(kept),
+            studentise=resampling == "blocks",
+        )
+        for replicates, member in zip(runs, kernels, strict=True)
+    ]
+    if kept is not series:
+        estimates = [
+            replace(estimate, statistic=float(estimator.value()))
+            for estimate, estimator in zip(estimates, estimators, strict=True)
+        ]
+    return BootstrapResult(
+        estimates=tuple(estimates),
+        is_family=is_family(kernel),
+        blocks=found.in_input_order(series),
+        columns=used.names,
+        series=used.bare(),
+        settings={
+            "blocks": found.method,
+            "chains": len(series.chain_starts),
+            "weights": scheme.name,
+            "resampling": resampling,
+            "n_resamples": n_resamples,
+            "n_tuples": run.n_tuples,
+            "assume_stationary": bool(assume_stationary),
+            "rng": int(rng) if isinstance(rng, int | np.integer) else None,
+        },
+    )
+
+
+def _classical(
+    resampling: str, blocks: object, scheme: Weights, series: Series, estimators: _Bound
+) -> tuple[Weights, Blocks]:
+    if scheme.name != "efron":
+        raise ValueError(f"resampling={resampling!r} makes its own weights. Leave `weights` out.")
+    if isinstance(blocks, Fixed):
+        length = blocks.length
+    elif isinstance(blocks, str) and blocks == "auto":
+        length = auto_length(resampling, (e.influence() for e in estimators), series.n)
+    else:
+        raise ValueError(
+            f"resampling={resampling!r} takes blocks='auto' or ustat.blocks.fixed(length) only."
+        )
+    if series.n < FEWEST_BLOCKS * length:
+        raise ValueError(
+            f"Too few blocks: {series.n:,} rows hold fewer than {FEWEST_BLOCKS} runs of {length:,}."
+            " Use shorter runs, or a longer series."
+        )
+    if series.chain_lengths.min() < 2 * length and len(series.chain_starts) > 1:
+        raise ValueError(
+            f"A chain of {series.chain_lengths.min():,} rows is too short to be rebuilt from runs "
+            f"of {length:,}. Use resampling='blocks'."
+        )
+    runs = "length" if resampling == "circular" else "mean length"
+    reason = f"rows, redrawn by the {resampling} bootstrap in runs of {runs} {length:,}"
+    rows = Blocks(np.arange(series.n), resampling, reason)
+    return MovingBlocks(resampling, length, series.chain_lengths), rows

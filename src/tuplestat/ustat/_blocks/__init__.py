@@ -1,0 +1,80 @@
+"""Cuts a series into blocks, and draws the weights that resample them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tuplestat.ustat._data._series import Series
+from tuplestat.ustat._data._types import Indices
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Blocks:
+    """The blocks that a result rests on.
+
+    Attributes
+    ----------
+    labels : ndarray
+        Each row's block, from 0. Rows that were dropped have -1.
+    method : str
+        The rule that made them, such as "auto" or "atom".
+    reason : str
+        What the blocks are, and why they were chosen.
+    leftover : float
+        The variance that dependence between neighbouring blocks is estimated to add, as a share.
+        Only automatic blocks estimate it. Standard errors and intervals include it.
+    """
+
+    labels: Indices
+    method: str
+    reason: str
+    leftover: float = 0.0
+
+    @property
+    def count(self) -> int:
+        """The number of blocks."""
+        return int(self.labels.max()) + 1
+
+    @property
+    def lengths(self) -> Indices:
+        """The number of rows in each block."""
+        return np.bincount(self.labels + 1)[1:]
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __repr__(self) -> str:
+        return f"Blocks({self.describe()})"
+
+    def describe(self) -> str:
+        """One line for a report."""
+        shortest, longest = self.lengths.min(), self.lengths.max()
+        span = f"{shortest:,}" if shortest == longest else f"{shortest:,} to {longest:,}"
+        return f"{self.count:,} of length {span}; {self.reason}"
+
+    def summary(self) -> dict[str, Any]:
+        """The description in plain types, without the labels."""
+        lengths = self.lengths
+        return {
+            "method": self.method,
+            "count": self.count,
+            "shortest": int(lengths.min()),
+            "longest": int(lengths.max()),
+            "reason": self.reason,
+        }
+
+    def restrict(self, series: Series) -> tuple[Series, Indices]:
+        """The series and the labels without the dropped rows."""
+        kept = self.labels >= 0
+        return (series, self.labels) if kept.all() else (series.keep(kept), self.labels[kept])
+
+    def in_input_order(self, series: Series) -> Blocks:
+        """The same blocks, for rows as they were before interleaved chains were gathered."""
+        if series.source_rows is None:
+            return self
+        labels = np.empty_like(self.labels)
+        labels[series.source_rows] = self.labels
+        return replace(self, labels=labels)

@@ -1,0 +1,62 @@
+"""The circular and the stationary bootstrap, as weights on single rows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tuplestat.ustat._blocks._automatic import autocovariances, memory, standardised
+from tuplestat.ustat._blocks._rules import FEWEST_BLOCKS
+from tuplestat.ustat._blocks._weights import Weights
+from tuplestat.ustat._data._types import Floats, Indices
+
+# Politis and White's optimal length is (factor kappa^2 n)^(1/3).
+LENGTH_FACTORS = {"circular": 1.5, "stationary": 1.0}
+
+
+def auto_length(scheme: str, influences: Iterable[Floats], n: int) -> int:
+    kappa = max(memory(autocovariances(standardised(z))) for z in influences)
+    wanted = math.ceil((LENGTH_FACTORS[scheme] * kappa**2 * n) ** (1 / 3))
+    return max(1, min(wanted, n // FEWEST_BLOCKS))
+
+
+@dataclass(frozen=True, eq=False)
+class MovingBlocks(Weights):
+    """How often each row is drawn, when each chain is rebuilt from runs that wrap around."""
+
+    scheme: str
+    length: int
+    chain_lengths: Indices
+    c = 1.0
+
+    @property
+    def name(self) -> str:
+        return self.scheme
+
+    def draw(self, rng: np.random.Generator, size: int, count: int) -> Floats:
+        return np.ascontiguousarray(self.draw_columns(rng, count, size).T)
+
+    def draw_columns(self, rng: np.random.Generator, count: int, size: int) -> Floats:
+        chains = [self._draw_chain(rng, size, int(n)) for n in self.chain_lengths]
+        return np.concatenate(chains, dtype=float)
+
+    def _draw_chain(self, rng: np.random.Generator, size: int, n: int) -> NDArray[np.int32]:
+        runs = math.ceil(n / self.length)
+        if self.scheme == "circular":
+            lengths = np.full((size, runs), self.length)
+        else:
+            lengths = rng.geometric(1 / self.length, (size, runs + 8 * math.isqrt(runs) + 16))
+        lengths[:, -1] = n  # the last run fills whatever is left
+        lengths = np.diff(np.minimum(np.cumsum(lengths, axis=1), n), axis=1, prepend=0)
+        starts = rng.integers(n, size=lengths.shape)
+        wraps, stops = np.divmod(starts + lengths, n)
+        columns = np.arange(size)[:, None]
+        steps = np.zeros((n, size), np.int32)
+        np.add.at(steps.ravel(), (starts * size + columns).ravel(), np.int32(1))
+        np.add.at(steps.ravel(), (stops * size + columns).ravel(), np.int32(-1))
+        steps[0] += wraps.sum(axis=1, dtype=np.int32)
+        return np.cumsum(steps, axis=0, out=steps)

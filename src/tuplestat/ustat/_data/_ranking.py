@@ -1,0 +1,60 @@
+"""The order of one column, with its ties."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tuplestat.ustat._data._order import stable_order
+from tuplestat.ustat._data._types import Floats, Indices
+
+
+@dataclass(frozen=True)
+class Ranking:
+    order: Indices  # rows, from the least value up; tied rows stay in time order
+    ascending: Floats
+    starts: Indices  # where each group of equal values starts in `order`, and then n
+
+    @classmethod
+    def of(cls, values: Floats) -> Ranking:
+        order, ascending = stable_order(np.ascontiguousarray(values, dtype=float))
+        is_start = np.ones(len(order) + 1, dtype=bool)
+        np.not_equal(ascending[1:], ascending[:-1], out=is_start[1:-1])
+        return cls(order, ascending, np.flatnonzero(is_start))
+
+    @property
+    def n_groups(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def has_ties(self) -> bool:
+        return self.n_groups < len(self.order)
+
+    @property
+    def sizes(self) -> Indices:
+        return np.diff(self.starts)
+
+    def by_row(self, by_group: Floats) -> Floats:
+        """Gives each row the value of its group."""
+        values = np.empty(len(self.order))
+        values[self.order] = np.repeat(by_group, self.sizes) if self.has_ties else by_group
+        return values
+
+    def midranks(self) -> Floats:
+        """Each row's rank from 1, with ties averaged."""
+        return self.by_row((self.starts[:-1] + self.starts[1:] + 1) / 2)
+
+    def refined_by(self, other: Ranking) -> Ranking:
+        """The lexicographic order: this column first, and ``other`` within its ties."""
+        if not self.has_ties:
+            return self
+        major = self.by_row(np.arange(self.n_groups, dtype=float))
+        minor = other.by_row(np.arange(other.n_groups, dtype=float))
+        return Ranking.of(major * other.n_groups + minor)  # exact, since n^2 < 2^53
+
+
+def rank_scores(column: Ranking) -> Floats:
+    """Midranks over n, centred on 0."""
+    n = len(column.order)
+    return (column.midranks() - (n + 1) / 2) / n

@@ -1,0 +1,1 @@
+"""Statistics that are bound to a series."""

@@ -1,0 +1,1 @@
+"""The statistics that users name or build."""

@@ -1,0 +1,52 @@
+"""A `Kernel` describes one statistic and holds no data. Bound to a series it is an `Estimator`."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+
+from tuplestat.ustat._data._series import Series
+from tuplestat.ustat._estimators._estimator import Estimator, Run
+
+UNBOUNDED = (-math.inf, math.inf)
+
+
+class Kernel(ABC):
+    """A statistic that `statistic` and `bootstrap` can compute."""
+
+    name: str
+    n_columns: int | None = None  # None stands for any number
+    bounds: tuple[float, float] = UNBOUNDED  # intervals are clipped to these
+    place: float | None = None  # where it stands on a grid, for plots
+    is_self_contained = False  # its estimator is quick, and shares nothing that changes
+
+    @abstractmethod
+    def _bind(self, series: Series, run: Run) -> Estimator:
+        """The estimator for a series with the right number of columns."""
+
+    def bind(self, series: Series, run: Run) -> Estimator:
+        self.check_width(series)
+        return self._bind(series, run)
+
+    def check_width(self, series: Series) -> None:
+        width = len(series.names)
+        if self.n_columns not in (None, width):
+            remedy = (
+                "Select them, or name them with ustat.kernel(name, columns=...)."
+                if width > 1
+                else "To pair a series with its own past, pass numpy.column_stack([x[:-1], x[1:]])."
+            )
+            raise ValueError(
+                f"{self.name!r} takes {self.n_columns} column(s), but the data have {width}: "
+                f"{list(series.names[:8])}. {remedy}"
+            )
+
+    def unseen_error(self, series: Series) -> float:
+        """A floor under the standard error, for events that no reweighting can supply."""
+        return 0.0
+
+    def columns_used(self, series: Series) -> set[int]:
+        return set(range(len(series.names)))
+
+    def __repr__(self) -> str:
+        return f"<kernel {self.name}>"
