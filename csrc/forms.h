@@ -1,4 +1,4 @@
-/* From lists of subjects to forms: weighted sums of each lane's counts over the groups. */
+/* From lists of subjects to forms: weighted sums of each lane's counts over the segments. */
 #ifndef TUPLESTAT_FORMS_H
 #define TUPLESTAT_FORMS_H
 
@@ -7,7 +7,7 @@
 
 TS_INLINE int padded(uint32_t n_lines) { return (int)(n_lines + 7) & ~7; }
 
-TS_INLINE int group_of(const uint32_t *list) { return (int)list[0] & ~TS_UNLISTED; }
+TS_INLINE int segment_of(const uint32_t *list) { return (int)list[0] & ~TS_UNLISTED; }
 
 TS_INLINE const uint32_t *next_list(const uint32_t *list) {
     return list + 2 + (list[0] & TS_UNLISTED ? 0 : padded(list[1]));
@@ -19,7 +19,7 @@ TS_INLINE void count_two_cells(const ts_screen_state *s, const uint32_t *list, i
                 list + 2, padded(list[1]), counts);
 }
 
-/* Adds `sign` times the block's subjects to a table of groups by cells. Returns the block's end. */
+/* Adds `sign` times the block's subjects to a table of segments by cells. Returns its end. */
 static const uint32_t *count_block(const ts_screen_state *s, const uint32_t *block,
                                    ts_lanes *table, float sign) {
     const int derives_last = s->n_counted < s->n_cells;
@@ -53,7 +53,7 @@ TS_INLINE int n_forms(const ts_screen_state *s, ts_bound bound) {
 
 /* One list's counts of one cell, which are either `narrow` or `wide`. */
 typedef struct {
-    int group;
+    int segment;
     const uint16_t *narrow;
     const float *wide;
 } term;
@@ -66,16 +66,16 @@ TS_INLINE floats counts_of(term t, int is_wide, int i) {
  * by class for add_whole_classes. */
 TS_INLINE void add_term(const ts_screen_state *s, ts_bound bound, ts_lanes *forms, int cell, term t,
                         int is_wide) {
-    const int has_rule = n_rule_forms(s, bound) > 0, fold = has_rule ? t.group % s->n_folds : 0;
-    const float *weight = s->test_weights[t.group];
+    const int has_rule = n_rule_forms(s, bound) > 0, fold = has_rule ? t.segment % s->n_folds : 0;
+    const float *weight = s->test_weights[t.segment];
     float *form = forms[fold * s->n_cells + cell];
     if (bound != TS_BOUND_TRAINING) EACH_VECTOR {
         const floats added = floats_multiply(floats_load(weight + i), counts_of(t, is_wide, i));
         floats_store(form + i, floats_add(floats_load(form + i), added));
     }
     if (!has_rule) return;
-    float *whole = s->class_counts[t.group / s->n_folds * s->n_cells + cell];
-    weight = s->rule_weights[t.group];
+    float *whole = s->class_counts[t.segment / s->n_folds * s->n_cells + cell];
+    weight = s->rule_weights[t.segment];
     form = forms[(n_test_forms(s, bound) + fold) * s->n_cells + cell];
     EACH_VECTOR {
         const floats counts = counts_of(t, is_wide, i);
@@ -105,12 +105,12 @@ TS_INLINE void clear_forms(const ts_screen_state *s, ts_bound bound, ts_lanes *f
     if (n_rule_forms(s, bound)) clear(s->class_counts, (size_t)s->n_classes * s->n_cells);
 }
 
-/* The forms of all the subjects in a table of groups by cells. */
+/* The forms of all the subjects in a table of segments by cells. */
 TS_INLINE void form_table(const ts_screen_state *s, ts_bound bound, ts_lanes *table) {
     clear_forms(s, bound, s->whole_forms, s->n_cells);
-    for (int group = 0; group < s->n_classes * s->n_folds; group++)
+    for (int segment = 0; segment < s->n_classes * s->n_folds; segment++)
         for (int cell = 0; cell < s->n_cells; cell++) {
-            const term t = {group, NULL, table[(size_t)group * s->n_cells + cell]};
+            const term t = {segment, NULL, table[(size_t)segment * s->n_cells + cell]};
             add_term(s, bound, s->whole_forms, cell, t, 1);
         }
     add_whole_classes(s, bound, s->whole_forms, s->n_cells);
@@ -124,12 +124,12 @@ TS_INLINE void total_forms(const ts_screen_state *s, ts_bound bound, const uint3
     float *totals = s->form_totals, class_size = 0;
     for (int form = 0; form < n_test + n_rule; form++) totals[form] = 0;
     for (uint32_t n_lists = block[1]; n_lists--;) {
-        const int group = group_of(list), fold = n_rule ? group % n_rule : 0, first = group - fold;
+        const int segment = segment_of(list), fold = n_rule ? segment % n_rule : 0, first = segment - fold;
         const float size = (float)list[1];
         list = next_list(list);
-        if (n_test) totals[fold] += s->test_weights[group][0] * size;
+        if (n_test) totals[fold] += s->test_weights[segment][0] * size;
         if (!n_rule) continue;
-        totals[n_test + fold] -= s->rule_weights[group][0] * size;
+        totals[n_test + fold] -= s->rule_weights[segment][0] * size;
         class_size += size;
         if (n_lists && (int)list[0] < first + n_rule) continue;
         for (int other = 0; other < n_rule; other++)
@@ -162,7 +162,7 @@ TS_INLINE void count_two_lists(ts_screen_state *s, const uint32_t *a, const uint
 
 /* Stores are what limits the usual case, so there two lists make the form in one pass. */
 TS_INLINE void add_two_terms(const ts_screen_state *s, float *form, term a, term b, int is_first) {
-    const float *weight_a = s->test_weights[a.group], *weight_b = s->test_weights[b.group];
+    const float *weight_a = s->test_weights[a.segment], *weight_b = s->test_weights[b.segment];
     EACH_VECTOR {
         const floats sum = floats_add(floats_multiply(floats_load(weight_a + i), counts_of(a, 0, i)),
                                       floats_multiply(floats_load(weight_b + i), counts_of(b, 0, i)));
@@ -181,8 +181,8 @@ TS_INLINE const uint32_t *form_block(ts_screen_state *s, ts_bound bound, const u
         const uint32_t *other = next_list(list);
         for (int cell = 0; cell < n_counted; cell++) {
             if (cell % 2 == 0) count_two_lists(s, list, other, cell, counts, other_counts);
-            const term a = {group_of(list), counts[cell % 2], NULL};
-            const term b = {group_of(other), other_counts[cell % 2], NULL};
+            const term a = {segment_of(list), counts[cell % 2], NULL};
+            const term b = {segment_of(other), other_counts[cell % 2], NULL};
             if (n_lists == block[1])
                 add_two_terms(s, s->forms[cell], a, b, 1);
             else

@@ -95,14 +95,14 @@ static void weigh_training(ts_screen_state *s, int fold, balance *part) {
 
 /* Sets the weights, and the map from a sum over cells to a bound: scale * (sum + offset). */
 static void weigh(ts_screen_state *s, ts_lanes *counts) {
-    const int n_folds = s->n_folds, n_groups = s->n_classes * n_folds;
+    const int n_folds = s->n_folds, n_segments = s->n_classes * n_folds;
     const float slack = 2 * s->rounding;
     float *scale = s->scales[0], *offset = s->offsets[0];
     balance whole, part;
-    clear(s->sizes, n_groups);
-    for (int group = 0; group < n_groups; group++)
+    clear(s->sizes, n_segments);
+    for (int segment = 0; segment < n_segments; segment++)
         for (int cell = 0; cell < s->n_cells; cell++)
-            add_lanes(s->sizes[group], counts[(size_t)group * s->n_cells + cell]);
+            add_lanes(s->sizes[segment], counts[(size_t)segment * s->n_cells + cell]);
 
     if (n_folds == 1) {
         const float counts_chance = s->bound == TS_BOUND_FIT ? 1.0f : 0.0f;
@@ -115,8 +115,8 @@ static void weigh(ts_screen_state *s, ts_lanes *counts) {
     }
 
     clear(s->class_sizes, s->n_classes);
-    for (int group = 0; group < n_groups; group++)
-        add_lanes(s->class_sizes[group / n_folds], s->sizes[group]);
+    for (int segment = 0; segment < n_segments; segment++)
+        add_lanes(s->class_sizes[segment / n_folds], s->sizes[segment]);
     if (s->bound == TS_BOUND_UNPOOLED) {
         ts_lanes n_tested = {0}, cases = {0};
         weigh_classes(s, s->class_sizes, s->test_weights, 1, &whole);

@@ -54,8 +54,8 @@ TS_INLINE void subtract_loss(const ts_screen_state *s, int cell, int n_classes, 
 }
 
 static void subtract_losses(ts_screen_state *s, const uint32_t *block, int n_folds, int first_cell) {
-    const uint32_t *list = block + 2, n_groups = (uint32_t)(s->n_classes * n_folds);
-    if (block[1] < n_groups) memset(s->fold_counts, 0, 2 * n_groups * sizeof *s->fold_counts);
+    const uint32_t *list = block + 2, n_segments = (uint32_t)(s->n_classes * n_folds);
+    if (block[1] < n_segments) memset(s->fold_counts, 0, 2 * n_segments * sizeof *s->fold_counts);
     for (uint32_t n_lists = block[1]; n_lists--; list = next_list(list))
         count_two_cells(s, list, first_cell, s->fold_counts + 2 * list[0]);
     for (int cell = 0; cell < 2 && first_cell + cell < s->n_counted; cell++) {

@@ -14,7 +14,7 @@
  *     prefix = n_listed, index of the remaining cell, the block of subjects with a missing call,
  *              n_listed blocks
  *     block  = index of the cell, n_lists, n_lists lists
- *     list   = group, n_lines, the lines' offsets, padded with the spare line to a multiple of 8
+ *     list   = segment, n_lines, the lines' offsets, padded with the spare line to a multiple of 8
  *
  * A permutation moves subjects between the classes of a stratum, but leaves each cell's total. So
  * the totals can be kept in a memo, and later permutations count only the smaller class. Lists
@@ -40,7 +40,7 @@ typedef enum {
 typedef struct {
     ts_bound bound;
     int n_classes; /* controls, then cases, of each stratum */
-    int n_folds;   /* 1, unless the bound needs folds; a group is class * n_folds + fold */
+    int n_folds;   /* 1, unless the bound needs folds; a segment is class * n_folds + fold */
     int penalized;
     float case_penalty, control_penalty, epsilon, n_subjects;
     float rounding; /* of a sum over a table, relative to the total weight */
@@ -52,17 +52,17 @@ typedef struct {
 
     uint16_t *memo; /* the totals that come next, or NULL */
 
-    /* Working space, with its length in lanes. A form is a weighted sum over groups, for each
+    /* Working space, with its length in lanes. A form is a weighted sum over segments, for each
      * suffix cell: one for each fold's own subjects, then one for each fold's training part. */
     int weighed_for_everyone;
-    ts_lanes *totals, *complete;                    /* groups * cells */
-    ts_lanes *sizes, *test_weights, *rule_weights;  /* groups */
+    ts_lanes *totals, *complete;                    /* segments * cells */
+    ts_lanes *sizes, *test_weights, *rule_weights;  /* segments */
     ts_lanes *class_sizes;                          /* classes */
     ts_lanes *class_counts;                         /* classes * cells */
     ts_lanes *forms, *whole_forms, *remaining_forms; /* 2 * folds * cells */
     ts_lanes *scales, *offsets, *tolerances;        /* folds */
     ts_lanes *contrasts;                            /* prefix cells * cells, for the gain */
-    ts_counts *fold_counts;                         /* 2 * the groups of subtract_losses */
+    ts_counts *fold_counts;                         /* 2 * the segments of subtract_losses */
     float *fold_forms;                              /* two vectors for each of its folds */
     float *form_totals;                             /* 2 * folds numbers */
     ts_lanes *bounds;                               /* folds; out */

@@ -16,7 +16,7 @@ from tuplestat._data._response import Response
 
 
 @dataclass(frozen=True)
-class Subjects:
+class Roster:
     """``kept`` is a mask over all subjects; ``strata`` and ``groups`` cover the kept ones."""
 
     kept: NDArray[np.bool_]
@@ -47,7 +47,7 @@ def choose_subjects(
     groups: Column | None,
     missing: Collection[Any],
     dropped: Sequence[tuple[NDArray[np.bool_], str]],
-) -> Subjects:
+) -> Roster:
     kept = np.ones(len(response.known), bool)
     notes = []
 
@@ -76,4 +76,4 @@ def choose_subjects(
         raise ValueError(f"MDR needs both cases and controls. {' '.join(notes)}")
     numbers, labels = (None, None) if strata is None else _renumber(codes[kept], levels)
     group_numbers = None if groups is None else _renumber(group_codes[kept], group_levels)[0]
-    return Subjects(kept, numbers, labels, group_numbers, tuple(notes))
+    return Roster(kept, numbers, labels, group_numbers, tuple(notes))

@@ -116,7 +116,7 @@ def read_text(path: Path) -> bytes:
 
 
 @dataclass(frozen=True)
-class Rows:
+class RaggedCells:
     """Rows of any lengths, end to end. ``texts[cell]`` is a cell's text, and cell 0 is empty."""
 
     cells: NDArray[Any]
@@ -129,13 +129,13 @@ class Rows:
         texts = [self.texts[cell] for cell in self.cells[: ends[-1] if ends else 0].tolist()]
         return [texts[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
-    def keep(self, chosen: NDArray[np.bool_]) -> "Rows":
+    def keep(self, chosen: NDArray[np.bool_]) -> "RaggedCells":
         if chosen.all():
             return self
         cells = self.cells[np.repeat(chosen, self.widths)]
-        return Rows(cells, self.widths[chosen], self.lines[chosen], self.texts)
+        return RaggedCells(cells, self.widths[chosen], self.lines[chosen], self.texts)
 
-    def without_empty(self) -> "Rows":
+    def without_empty(self) -> "RaggedCells":
         rows = self.keep(self.widths > 0)
         if not len(rows.widths):
             return rows
@@ -146,7 +146,7 @@ def _unclosed_quote(path: Path, line: int) -> ValueError:
     return damaged(path, f"line {line:,} opens a quote that is never closed")
 
 
-def split_text(path: Path, text: bytes, separator: str) -> Rows:
+def split_text(path: Path, text: bytes, separator: str) -> RaggedCells:
     """The rows of ``text``, which ends in a newline, less the empty ones."""
     splitter, parts, at, line = Splitter(separator), [], 0, 1
     while at < len(text):
@@ -156,7 +156,7 @@ def split_text(path: Path, text: bytes, separator: str) -> Rows:
         parts.append((cells.astype(np.min_scalar_type(len(splitter.texts))), widths, lines + line))
         at, line = reached, line + n_lines
     cells, widths, lines = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-    return Rows(cells, widths, lines, splitter.texts).without_empty()
+    return RaggedCells(cells, widths, lines, splitter.texts).without_empty()
 
 
 def line_chunks(path: Path, size: int | None = None) -> Iterator[bytes]:
@@ -174,14 +174,14 @@ def line_chunks(path: Path, size: int | None = None) -> Iterator[bytes]:
             chunk = stream.read(size)
 
 
-def plink_rows(path: Path) -> Iterator[Rows]:
+def plink_rows(path: Path) -> Iterator[RaggedCells]:
     """The rows of a file that PLINK wrote, a few megabytes at a time."""
     splitter, line = Splitter(" "), 1
     for text in line_chunks(path):
         cells, widths, lines, reached, n_lines = splitter.split(text)
         if reached < len(text):
             raise _unclosed_quote(path, line + n_lines)
-        rows = Rows(cells, widths, lines + line, splitter.texts).without_empty()
+        rows = RaggedCells(cells, widths, lines + line, splitter.texts).without_empty()
         if len(rows.widths):
             yield rows
         line += n_lines
@@ -194,7 +194,7 @@ def wrong_width(path: Path, line: int, width: int, expected: int) -> ValueError:
     )
 
 
-def as_matrix(path: Path, rows: Rows, width: int) -> NDArray[Any]:
+def as_matrix(path: Path, rows: RaggedCells, width: int) -> NDArray[Any]:
     if (wrong := np.flatnonzero(rows.widths != width)).size:
         raise wrong_width(path, rows.lines[wrong[0]], rows.widths[wrong[0]], width)
     return rows.cells.reshape(-1, width)

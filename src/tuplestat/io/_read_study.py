@@ -21,7 +21,7 @@ from tuplestat.io._genotypes._bed import read_bed
 from tuplestat.io._genotypes._ped import read_ped, read_raw
 from tuplestat.io._genotypes._plink import PEDIGREE
 from tuplestat.io._genotypes._tables import guess_response, named_like_response, sheet_table
-from tuplestat.io._genotypes._variants import Selection, parse_regions, rare_variants
+from tuplestat.io._genotypes._variants import VariantFilter, parse_regions, rare_variants
 from tuplestat.io._genotypes._vcf import read_bcf, read_vcf
 from tuplestat.io._lists import Names, listed_subjects, read_list, subject_keys
 from tuplestat.io._phenotypes import Phenotypes, join_phenotypes, plink_response
@@ -202,7 +202,7 @@ def read_study(
     max_missing = _check_limit("max_missing", max_missing, MAX_MISSING)
     if not is_name(response):
         raise TypeError("response must name a column. Pass other responses in phenotypes=.")
-    selection = Selection(
+    selection = VariantFilter(
         None if snps is None else frozenset(name for line in read_list(snps) for name in line),
         None if region is None else parse_regions(region),
     )

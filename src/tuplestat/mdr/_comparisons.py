@@ -11,7 +11,7 @@ import numpy as np
 from tuplestat._core._report import Report
 from tuplestat._core._result import Result
 from tuplestat.mdr._inference._fit import Floats, Mask, ratio
-from tuplestat.mdr._inference._influence import Subjects
+from tuplestat.mdr._inference._influence import InfluenceValues
 from tuplestat.mdr._inference._intervals import critical_value
 from tuplestat.mdr._inference._listing import Rows
 
@@ -51,15 +51,17 @@ class Differences:
     df: Floats
 
     @classmethod
-    def between(cls, subjects: Subjects, variance: Floats, rows: Rows, others: Rows) -> Differences:
+    def between(
+        cls, influence: InfluenceValues, variance: Floats, rows: Rows, others: Rows
+    ) -> Differences:
         def parts(chosen: Rows) -> Floats:
-            return subjects.listing.map(
+            return influence.listing.map(
                 lambda f, _: (f.error, f.optimism, f.tie_variance, f.variance_floor, f.df), chosen
             )
 
         error, optimism, ties, floor, df = parts(rows)[..., None]
         other_error, other_optimism, other_ties, other_floor, other_df = parts(others)
-        paired = variance[rows, None] + variance[others] - 2 * subjects.covariance(rows, others)
+        paired = variance[rows, None] + variance[others] - 2 * influence.covariance(rows, others)
         paired = np.maximum(paired, 0)
         return cls(
             gap=error - other_error,
@@ -80,14 +82,14 @@ class Differences:
         return self.gap + self.own_optimism + critical_value(alpha, self.df) * self.spread
 
 
-def unbeaten(subjects: Subjects, variance: Floats, rows: Rows, alphas: Floats) -> Mask:
+def unbeaten(influence: InfluenceValues, variance: Floats, rows: Rows, alphas: Floats) -> Mask:
     """Which of ``rows`` no listed set is shown to beat, at that set's rate in ``alphas``.
 
     Only the strongest rivals are tried, which keeps the work linear and can only keep more sets.
     """
-    honest = subjects.listing.map(lambda fit, _: fit.error + fit.optimism)
+    honest = influence.listing.map(lambda fit, _: fit.error + fit.optimism)
     rivals = np.argsort(honest, kind="stable")[:_RIVALS]
-    low = Differences.between(subjects, variance, rows, rivals).low(alphas[rivals])
+    low = Differences.between(influence, variance, rows, rivals).low(alphas[rivals])
     return low.max(1) <= 0
 
 

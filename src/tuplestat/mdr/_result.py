@@ -148,10 +148,10 @@ class SearchResult(ScoredSets):
             and so will a mask over ``sets``.
         data : Study or (X, y), optional
         """
-        subjects = self._subjects(data) if sets is None else self._subjects_of(sets, data)
-        rows = np.arange(len(subjects.positions))
+        influence = self._influence(data) if sets is None else self._influence_of(sets, data)
+        rows = np.arange(len(influence.positions))
         _comparisons.check_matrix_size(len(rows))
-        return subjects.covariance(rows, rows)
+        return influence.covariance(rows, rows)
 
     def joint_test(
         self,
@@ -182,7 +182,7 @@ class SearchResult(ScoredSets):
             low, high = self._interval(alpha, "error", rows, simultaneous=True)
             return bool(((errors < low) | (errors > high)).any())
 
-        covariance = self._subjects(data).covariance(rows, rows)
+        covariance = self._influence(data).covariance(rows, rows)
         standardized, rank = _comparisons.self_normalize(self.error[rows] - errors, covariance)
         statistic = float(standardized @ standardized)
         low, high = self._interval(0.05, "error", rows, simultaneous=True)
@@ -219,13 +219,13 @@ class SearchResult(ScoredSets):
         alpha = 1 - check_fraction("level", level)
         self._check_method_and_scale(method, scale, has_accuracy=False)
         i, j = self._rows([first, second])
-        pair = Differences.between(self._subjects(data), self._variance, *np.array([[i], [j]]))
+        pair = Differences.between(self._influence(data), self._variance, *np.array([[i], [j]]))
         difference = float(self.error[i] - self.error[j])
 
         def interval(alpha: float) -> list[float]:
             if method == "calibrated":
                 # Either set may have been picked from the list for how it compares.
-                rates = self._selection.alphas(alpha, len(self.sets))
+                rates = self._multiplicity.alphas(alpha, len(self.sets))
                 if self.searched:
                     rates[[i, j]] = np.minimum(rates[[i, j]], alpha / len(self.sets))
                 return [pair.low(rates[j]).item(), pair.high(rates[i]).item()]
@@ -331,10 +331,10 @@ class SearchResult(ScoredSets):
             )
 
     def _unbeaten(self, alpha: float, rows: Rows, data: Any) -> Mask:
-        each = self._selection.alphas(
+        each = self._multiplicity.alphas(
             alpha if self.searched else alpha / max(len(self.sets) - 1, 1)
         )
-        return _comparisons.unbeaten(self._subjects(data), self._variance, rows, each)
+        return _comparisons.unbeaten(self._influence(data), self._variance, rows, each)
 
     def _find_sufficient(self, alpha: float, data: Any) -> int:
         merit = self.score
@@ -392,5 +392,5 @@ def build_result(
         consistency=consistency,
     )
     if design.study.groups is not None:
-        result = replace(result, group_effects=np.array(result._subjects(None).group_effects()))
+        result = replace(result, group_effects=np.array(result._influence(None).group_effects()))
     return replace(result, sufficient=result._find_sufficient(0.05, None))

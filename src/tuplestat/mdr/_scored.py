@@ -18,9 +18,9 @@ from tuplestat._data._study import Study
 from tuplestat.mdr._comparisons import FactorSet, label
 from tuplestat.mdr._inference import _intervals
 from tuplestat.mdr._inference._fit import Fit, Floats, Mask, Penalty
-from tuplestat.mdr._inference._influence import Subjects
+from tuplestat.mdr._inference._influence import InfluenceValues
 from tuplestat.mdr._inference._listing import Listing, Rows, Shape
-from tuplestat.mdr._inference._multiplicity import Selection, share_looks
+from tuplestat.mdr._inference._multiplicity import Multiplicity, share_looks
 from tuplestat.mdr._scoring._design import Design, make_design
 from tuplestat.mdr._scoring._tabulate import Scores, score_sets
 
@@ -58,7 +58,7 @@ class ScoredSets(Result):
     counts: NDArray[np.integer]
     first_cell: NDArray[np.integer]
     high_risk: Mask
-    group_effects: Floats | None = None  # the rows of Subjects.group_effects
+    group_effects: Floats | None = None  # the rows of InfluenceValues.group_effects
 
     design: Design | None = field(metadata=TRANSIENT)
 
@@ -112,11 +112,11 @@ class ScoredSets(Result):
         return share_looks(self._n_by_order)[order] if self.searched else 1
 
     @cached_property
-    def _selection(self) -> Selection:
+    def _multiplicity(self) -> Multiplicity:
         if not self.searched:
-            return Selection.none(np.ones(len(self.sets)))
+            return Multiplicity.none(np.ones(len(self.sets)))
         by_gain = self._rank_by == "gain"
-        return Selection.by_search(
+        return Multiplicity.by_search(
             self._listing, self.score, self._order_of_sets, self._n_by_order, by_gain
         )
 
@@ -170,7 +170,7 @@ class ScoredSets(Result):
         in_error = self._listing.map(
             lambda fit, shape, own: _intervals.gain_interval(fit, shape, alpha, own),
             rows,
-            self._selection.alphas(alpha),
+            self._multiplicity.alphas(alpha),
         )
         return in_error / 4
 
@@ -181,11 +181,11 @@ class ScoredSets(Result):
 
         return self._listing.map(shown, rows).astype(bool)
 
-    def _subjects(self, data: Any) -> Subjects:
+    def _influence(self, data: Any) -> InfluenceValues:
         study = self._design(data).study
-        return Subjects(study, study.locate(self.sets), self._listing)
+        return InfluenceValues(study, study.locate(self.sets), self._listing)
 
-    def _subjects_of(self, keys: Sequence[SetKey], data: Any) -> Subjects:
+    def _influence_of(self, keys: Sequence[SetKey], data: Any) -> InfluenceValues:
         """For any sets of the study's factors, listed or not."""
         named = [
             self.sets[self._row(key)] if isinstance(key, Integral) else _members(key)
@@ -199,7 +199,7 @@ class ScoredSets(Result):
         sets = study.locate(named)
         scores = score_sets(design, sets)
         shapes = [tuple(study.factors.n_levels[list(members)].tolist()) for members in sets]
-        return Subjects(
+        return InfluenceValues(
             study, sets, Listing(scores.counts, scores.first_cell, shapes, self.penalty)
         )
 
@@ -223,7 +223,7 @@ class ScoredSets(Result):
                 "search had strata or groups, pass data=dict(X=X, y=y, strata=..., groups=...)."
             )
         if self.group_effects is not None:
-            variance = Subjects(study, sets, self._listing).group_effects()[0]
+            variance = InfluenceValues(study, sets, self._listing).group_effects()[0]
             if not np.allclose(variance, self._variance, atol=1e-12 * self._variance.max()):
                 raise ValueError(
                     "data has this result's subjects, but groups them differently. Pass the groups "

@@ -11,7 +11,7 @@ from tuplestat._data._table import Table
 from tuplestat.io._files import companion, damaged
 from tuplestat.io._genotypes._calls import planes_from_bed
 from tuplestat.io._genotypes._plink import plink_table, read_fam, read_variants
-from tuplestat.io._genotypes._variants import Selection
+from tuplestat.io._genotypes._variants import VariantFilter
 
 _MAGIC = b"\x6c\x1b"
 _CHUNK_BYTES = 1 << 19
@@ -48,7 +48,7 @@ def _by_subject(
         planes[:, word : word + 1] = _packing.pack_three(calls, [1, 0, 2, 3])[0]
 
 
-def read_bed(path: Path, selection: Selection) -> Table:
+def read_bed(path: Path, selection: VariantFilter) -> Table:
     with path.open("rb") as stream:
         header = stream.read(3)
         if header not in (_MAGIC + b"\0", _MAGIC + b"\1"):

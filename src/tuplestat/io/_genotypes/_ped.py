@@ -13,9 +13,9 @@ from tuplestat._data import _packing
 from tuplestat._data._factors import check_subject_count
 from tuplestat._data._labels import MISSING_TEXT, parse_number
 from tuplestat._data._table import Table
-from tuplestat.io._files import Rows, as_matrix, companion, damaged, plink_rows
+from tuplestat.io._files import RaggedCells, as_matrix, companion, damaged, plink_rows
 from tuplestat.io._genotypes._plink import PEDIGREE, plink_table, read_variants
-from tuplestat.io._genotypes._variants import Selection, make_variants, nothing_selected
+from tuplestat.io._genotypes._variants import VariantFilter, make_variants, nothing_selected
 
 _NO_ALLELE = ("0", "N", ".", "?", "NA", "-9")
 _RAW_NAME = re.compile(r"(.+)_([^_(]+)(?:\(/(.+)\))?")
@@ -62,7 +62,7 @@ def _translate(cells: NDArray[Any], texts: list[str], meaning: Any, dtype: Any) 
 
 
 def _allele_pairs(
-    path: Path, rows: Rows, chosen: NDArray[np.bool_], numbers: dict[str, int]
+    path: Path, rows: RaggedCells, chosen: NDArray[np.bool_], numbers: dict[str, int]
 ) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
     """The pedigree cells, and the number of each call's two alleles: 0 if either is missing."""
 
@@ -90,7 +90,7 @@ def _allele_pairs(
     return cells[:, :6], first * called, second * called
 
 
-def read_ped(path: Path, selection: Selection) -> Table:
+def read_ped(path: Path, selection: VariantFilter) -> Table:
     names, variants, chosen = read_variants(companion(path, ".map"), (4, 3), selection)
     subjects, numbers = _Subjects(path), {"0": 0}
     one, other, surplus = np.zeros((3, len(names)), np.int32)
@@ -131,8 +131,8 @@ def _dosage_code(text: str) -> int:
     return {2: 1, 1: 2, 0: 3}.get(parse_number(text), _BAD_DOSAGE)  # type: ignore[arg-type]
 
 
-def _header_and_rest(path: Path) -> tuple[list[str], Iterable[Rows]]:
-    chunks: Iterator[Rows] = plink_rows(path)
+def _header_and_rest(path: Path) -> tuple[list[str], Iterable[RaggedCells]]:
+    chunks: Iterator[RaggedCells] = plink_rows(path)
     first = next(chunks, None)
     header = first.head(1)[0] if first else []
     if first is None or tuple(name.lstrip("#").upper() for name in header[:6]) != PEDIGREE:
@@ -141,7 +141,7 @@ def _header_and_rest(path: Path) -> tuple[list[str], Iterable[Rows]]:
     return header, chain([rest] if len(rest.widths) else [], chunks)
 
 
-def read_raw(path: Path, selection: Selection) -> Table:
+def read_raw(path: Path, selection: VariantFilter) -> Table:
     selection.require_places(path.name)
     header, chunks = _header_and_rest(path)
     columns, names, counted, others = [], [], [], []

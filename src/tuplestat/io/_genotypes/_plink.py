@@ -14,7 +14,7 @@ from tuplestat._data._labels import parse_number
 from tuplestat._data._table import Table
 from tuplestat.io._files import as_matrix, line_chunks, plink_rows, wrong_width
 from tuplestat.io._genotypes._variants import (
-    Selection,
+    VariantFilter,
     Variants,
     distinct_names,
     label_genotypes,
@@ -36,7 +36,7 @@ def read_fam(path: Path) -> NDArray[np.object_]:
 
 
 def read_variants(
-    path: Path, widths: Sequence[int], selection: Selection
+    path: Path, widths: Sequence[int], selection: VariantFilter
 ) -> tuple[tuple[str, ...], Variants, NDArray[np.bool_]]:
     """The chosen variants of a .bim or .map file, and a mask of them over all its variants."""
     # These grow in place. Joining the arrays of many chunks would take twice the memory.

@@ -8,7 +8,7 @@ from tuplestat._core._text import listing
 from tuplestat._data._study import unknown_names
 from tuplestat._data._table import Table
 from tuplestat.io._genotypes._plink import PEDIGREE
-from tuplestat.io._genotypes._variants import Selection, nothing_selected
+from tuplestat.io._genotypes._variants import VariantFilter, nothing_selected
 from tuplestat.io._tabular._sheets import Sheet, match_name
 
 _WHO = "subject|sample|individual|indiv|ind|participant|person"
@@ -65,7 +65,7 @@ def guess_response(names: Sequence[Any], binary: Sequence[Any], source: str) -> 
 
 
 def sheet_table(
-    sheet: Sheet, selection: Selection, id_column: str | None, roles: Collection[Any]
+    sheet: Sheet, selection: VariantFilter, id_column: str | None, roles: Collection[Any]
 ) -> Table:
     """``roles`` names the columns that the user wants for something, which no filter drops."""
     selection.require_places(sheet.source)

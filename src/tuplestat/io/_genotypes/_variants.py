@@ -75,7 +75,7 @@ def _chromosome_key(name: str) -> str:
 
 
 @dataclass(frozen=True)
-class Selection:
+class VariantFilter:
     """Which variants to read: those that are among ``snps`` and in one of ``regions``."""
 
     snps: frozenset[str] | None = None

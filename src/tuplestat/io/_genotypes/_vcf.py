@@ -23,7 +23,7 @@ from tuplestat._data._table import Table
 from tuplestat.io._files import damaged, line_chunks
 from tuplestat.io._genotypes._calls import genotype_keys, text_genotype_keys
 from tuplestat.io._genotypes._variants import (
-    Selection,
+    VariantFilter,
     distinct_names,
     make_variants,
     nothing_selected,
@@ -82,7 +82,7 @@ def _pack_site(site: _Site, alleles: tuple[str, ...]) -> tuple[Levels, NDArray[n
 
 
 def _pack_sites(
-    path: Path, ids: tuple[str, ...], sites: Iterable[_Site], selection: Selection
+    path: Path, ids: tuple[str, ...], sites: Iterable[_Site], selection: VariantFilter
 ) -> Table:
     if not ids:
         raise ValueError(f"{path.name} has no samples.")
@@ -143,7 +143,7 @@ def _text_sites(path: Path, lines: Iterator[tuple[int, bytes]], n_subjects: int)
         yield _Site(chromosome, int(position), name, alleles, read)
 
 
-def read_vcf(path: Path, selection: Selection) -> Table:
+def read_vcf(path: Path, selection: VariantFilter) -> Table:
     _check_ending(path)
     lines = enumerate((line for chunk in line_chunks(path) for line in chunk.splitlines()), 1)
     header = next((line for _, line in lines if line.strip() and line[:2] != b"##"), b"")
@@ -170,7 +170,7 @@ def _binary_sites(path: Path, reader: Any) -> Iterator[_Site]:
         raise damaged(path, f"the record after {place} cannot be read") from None
 
 
-def read_bcf(path: Path, selection: Selection) -> Table:
+def read_bcf(path: Path, selection: VariantFilter) -> Table:
     cyvcf2 = import_extra("cyvcf2", "genetics")
     _check_ending(path)
     with path.open("rb") as stream:

@@ -11,7 +11,7 @@ import numpy as np
 from tuplestat._core._extras import import_extra
 from tuplestat._core._text import listing
 from tuplestat._data import _packing
-from tuplestat.io._files import Rows, cell_text, damaged
+from tuplestat.io._files import RaggedCells, cell_text, damaged
 
 MAX_CELLS = 100_000_000
 _HEAD_ROWS = 100
@@ -49,7 +49,7 @@ def _choose_page(path: Path, book: Any, sheet: str | None) -> Any:
     return chosen[0]
 
 
-def excel_rows(path: Path, sheet: str | None) -> Rows:
+def excel_rows(path: Path, sheet: str | None) -> RaggedCells:
     openpyxl = import_extra("openpyxl", "tables")
     numbers, parts, lines, width = {"": 0}, [], [], 0
     with path.open("rb") as stream:
@@ -75,4 +75,4 @@ def excel_rows(path: Path, sheet: str | None) -> Rows:
     matrix = np.zeros((len(parts), width), np.int32)
     for target, cells in zip(matrix, parts, strict=True):
         target[: len(cells)] = cells
-    return Rows(matrix.ravel(), np.full(len(parts), width), np.array(lines), list(numbers))
+    return RaggedCells(matrix.ravel(), np.full(len(parts), width), np.array(lines), list(numbers))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from tuplestat._data._labels import MISSING_TEXT
 from tuplestat.io._cells import Splitter
-from tuplestat.io._files import Rows, as_matrix
+from tuplestat.io._files import RaggedCells, as_matrix
 from tuplestat.io._tabular._numbers import is_number, plain_number
 
 TOTAL_WORDS = ("total", "totals", "grand total", "sum", "mean", "average")
@@ -144,7 +144,7 @@ def find_separator(text: bytes, decimal: str | None) -> str:
             continue
         splitter = Splitter(separator)
         cells, widths, lines, _, _ = splitter.split(text, 0, end)
-        rows = Rows(cells, widths, lines, splitter.texts).without_empty().head(_HEAD_ROWS)
+        rows = RaggedCells(cells, widths, lines, splitter.texts).without_empty().head(_HEAD_ROWS)
         width, share = _usual_width(rows)
         if width > 1:
             if share >= 0.5 and _find_start(rows, separator, ())[1]:
@@ -165,7 +165,7 @@ class Grid:
     texts: list[str]
 
 
-def _trimmed(rows: Rows, width: int) -> Rows:
+def _trimmed(rows: RaggedCells, width: int) -> RaggedCells:
     """Without the empty cells that stray separators leave past the end of a row."""
     long = np.flatnonzero(rows.widths > width)
     if not len(long):
@@ -176,10 +176,12 @@ def _trimmed(rows: Rows, width: int) -> Rows:
         extra = slice(starts[row] + width, starts[row] + widths[row])
         if not rows.cells[extra].any():
             keep[extra], widths[row] = False, width
-    return Rows(rows.cells[keep], widths, rows.lines, rows.texts)
+    return RaggedCells(rows.cells[keep], widths, rows.lines, rows.texts)
 
 
-def find_grid(path: Path, rows: Rows, separator: str | None, ids: Container[str] = ()) -> Grid:
+def find_grid(
+    path: Path, rows: RaggedCells, separator: str | None, ids: Container[str] = ()
+) -> Grid:
     """Skips titles, comments and a total. A row that starts with one of ``ids`` is no header."""
     if not len(rows.widths):
         raise ValueError(f"{path.name} is empty.")

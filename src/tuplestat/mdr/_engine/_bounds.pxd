@@ -73,11 +73,11 @@ cdef class Screen:
     cdef void start_task(self, bint repeated) noexcept nogil
     cdef void list_prefix(self, int slot, const int32_t* members, int order) noexcept nogil
     cdef uint32_t* _list_block(
-        self, uint32_t* block, const uint64_t* mask, const int32_t* bounds, int n_groups
+        self, uint32_t* block, const uint64_t* mask, const int32_t* bounds, int n_segments
     ) noexcept nogil
     cdef uint32_t* _list_pairs(self, uint32_t* block, const uint64_t* mask) noexcept nogil
     cdef uint32_t* _list(
-        self, uint32_t* list_, const uint64_t* mask, int group, int32_t start, int32_t stop
+        self, uint32_t* list_, const uint64_t* mask, int segment, int32_t start, int32_t stop
     ) noexcept nogil
     cdef void load_tile(self, const int32_t* suffixes, int order, int n_lanes) noexcept nogil
     cdef bint bound_sets(

@@ -55,14 +55,14 @@ cdef class Screen:
         s.control_penalty, s.case_penalty = scoring.relative_penalty
         s.epsilon, s.n_subjects = scoring.epsilon, layout.n_subjects
 
-        cdef Py_ssize_t n = layout.n_subjects, n_groups = s.n_classes * s.n_folds
+        cdef Py_ssize_t n = layout.n_subjects, n_segments = s.n_classes * s.n_folds
         cdef Py_ssize_t n_cells = plan.suffix_cells, prefix_cells = plan.prefix_cells
-        cdef Py_ssize_t n_fold_groups = s.n_classes * self.n_folds
+        cdef Py_ssize_t n_fold_segments = s.n_classes * self.n_folds
         # Eight times the rounding of the longest chain of additions, weights included.
-        s.rounding = 2.0**-21 * (prefix_cells * n_cells + n_fold_groups + n // TS_MAX_LIST + 32)
-        s.totals, s.complete = self._rows(n_groups * n_cells), self._rows(n_groups * n_cells)
-        s.sizes, s.class_sizes = self._rows(n_groups), self._rows(s.n_classes)
-        s.test_weights, s.rule_weights = self._rows(n_groups), self._rows(n_groups)
+        s.rounding = 2.0**-21 * (prefix_cells * n_cells + n_fold_segments + n // TS_MAX_LIST + 32)
+        s.totals, s.complete = self._rows(n_segments * n_cells), self._rows(n_segments * n_cells)
+        s.sizes, s.class_sizes = self._rows(n_segments), self._rows(s.n_classes)
+        s.test_weights, s.rule_weights = self._rows(n_segments), self._rows(n_segments)
         s.class_counts = self._rows(s.n_classes * n_cells)
         s.forms = self._rows(2 * s.n_folds * n_cells)
         s.whole_forms = self._rows(2 * s.n_folds * n_cells)
@@ -78,16 +78,16 @@ cdef class Screen:
             (n_cells + 1) // 2 * s.pair_words * 8, False
         )
         # A list has a head of 2 words and at most 7 of padding, and may come with an empty one.
-        cdef Py_ssize_t n_lists = min(n, (prefix_cells + 1) * n_groups) + n // TS_MAX_LIST
+        cdef Py_ssize_t n_lists = min(n, (prefix_cells + 1) * n_segments) + n // TS_MAX_LIST
         cdef Py_ssize_t words_a_prefix = n + 13 * n_lists + 32, n_slots = plan.block_size
         self.everyone = <uint32_t*>self.memory.take((n_slots + 1) * words_a_prefix * 4, False)
         self.prefixes = <uint32_t**>self.memory.take((n_slots + 1) * sizeof(uint32_t*), False)
         self.prefixes[0] = self._list_block(
-            self.everyone, self.cells.everyone(), &self.bounds[0], n_groups
+            self.everyone, self.cells.everyone(), &self.bounds[0], n_segments
         )
         if np.diff(layout.bounds).max() <= TS_MAX_LIST:
-            self.by_fold = <uint32_t*>self.memory.take((n + 9 * n_fold_groups + 32) * 4, False)
-            s.fold_counts = <ts_counts*>self._rows(n_fold_groups)
+            self.by_fold = <uint32_t*>self.memory.take((n + 9 * n_fold_segments + 32) * 4, False)
+            s.fold_counts = <ts_counts*>self._rows(n_fold_segments)
             s.fold_forms = <float*>self.memory.take(2 * self.n_folds * 64, False)
         if plan.memo_bytes:
             self.memo = <uint16_t*>self.memory.take(plan.memo_bytes, False)
@@ -101,11 +101,11 @@ cdef class Screen:
         self.state.memo, self.recalls = self.memo, repeated
 
     cdef void list_prefix(self, int slot, const int32_t* members, int order) noexcept nogil:
-        """Lists a prefix's subjects by cell and group. Slots are filled in turn, from 0."""
-        cdef int n_groups = <int>self.bounds.shape[0] - 1
+        """Lists a prefix's subjects by cell and segment. Slots are filled in turn, from 0."""
+        cdef int n_segments = <int>self.bounds.shape[0] - 1
         cdef const uint64_t* mask = self.cells.incomplete(members, order)
         cdef uint32_t* prefix = self.prefixes[slot]
-        cdef uint32_t* end = self._list_block(prefix + 2, mask, &self.bounds[0], n_groups)
+        cdef uint32_t* end = self._list_block(prefix + 2, mask, &self.bounds[0], n_segments)
         prefix[0] = prefix[1] = 0
         self.cells.start(members, order)
         if self.cells.advance() != NULL:
@@ -114,24 +114,24 @@ cdef class Screen:
                 prefix[0] += 1
                 end[0] = self.cells.index
                 if self.memo == NULL:
-                    end = self._list_block(end, mask, &self.bounds[0], n_groups)
+                    end = self._list_block(end, mask, &self.bounds[0], n_segments)
                 else:
                     end = self._list_pairs(end, mask)
         self.prefixes[slot + 1] = end
 
     cdef uint32_t* _list_block(
-        self, uint32_t* block, const uint64_t* mask, const int32_t* bounds, int n_groups
+        self, uint32_t* block, const uint64_t* mask, const int32_t* bounds, int n_segments
     ) noexcept nogil:
         cdef uint32_t* end = block + 2
         cdef uint32_t* after
         cdef int32_t start
-        cdef int group
+        cdef int segment
         block[1] = 0
-        for group in range(n_groups if mask != NULL else 0):
-            start = bounds[group]
-            while start < bounds[group + 1]:
+        for segment in range(n_segments if mask != NULL else 0):
+            start = bounds[segment]
+            while start < bounds[segment + 1]:
                 after = self._list(
-                    end, mask, group, start, min(start + TS_MAX_LIST, bounds[group + 1])
+                    end, mask, segment, start, min(start + TS_MAX_LIST, bounds[segment + 1])
                 )
                 start += TS_MAX_LIST
                 if end[1] > 0:
@@ -160,10 +160,10 @@ cdef class Screen:
         return end
 
     cdef uint32_t* _list(
-        self, uint32_t* list_, const uint64_t* mask, int group, int32_t start, int32_t stop
+        self, uint32_t* list_, const uint64_t* mask, int segment, int32_t start, int32_t stop
     ) noexcept nogil:
         cdef int n_lines = self.cells.masks.list_lines(mask, start, stop, BYTE_LINES, list_ + 2), i
-        list_[0], list_[1] = group, n_lines
+        list_[0], list_[1] = segment, n_lines
         for i in range(8):
             list_[2 + n_lines + i] = TS_SPARE_LINE
         return list_ + 2 + (n_lines + 7) // 8 * 8
@@ -218,7 +218,7 @@ cdef class Screen:
     ) noexcept nogil:
         """Lowers the bounds on pooled cross-validated scores, one prefix cell at a time, while
         many reach the cut-off. Returns the number of cells that it used, in whole or part."""
-        cdef int n_groups = self.state.n_classes * self.n_folds, n_used = 0, n_survivors, lane
+        cdef int n_segments = self.state.n_classes * self.n_folds, n_used = 0, n_survivors, lane
         cdef int cell = self.state.n_counted
         cdef const float* bounds = self.state.bounds[0]
         cdef const uint64_t* mask
@@ -232,7 +232,7 @@ cdef class Screen:
             if cell >= self.state.n_counted:
                 if (mask := self.cells.advance()) == NULL:
                     break
-                self._list_block(self.by_fold, mask, &self.fold_bounds[0], n_groups)
+                self._list_block(self.by_fold, mask, &self.fold_bounds[0], n_segments)
                 cell, n_used = 0, n_used + 1
             self.screen.subtract_losses(&self.state, self.by_fold, self.n_folds, cell)
             cell += 2

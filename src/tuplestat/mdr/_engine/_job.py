@@ -18,7 +18,7 @@ from tuplestat.mdr._scoring._sorted_planes import Layout, Scoring, reordered
 
 # A row of a top list is a key, then the set's factors in ascending order. A key is a score in
 # units of 2^-40.
-Rows = NDArray[np.int64]
+Entries = NDArray[np.int64]
 KEY_UNIT = 2.0**-40
 NO_KEY = -(2**60)
 OBSERVED = -1
@@ -54,7 +54,7 @@ class Batch(NamedTuple):
 class Outcome(NamedTuple):
     step: Step
     n_sets: int
-    lists: list[Rows]
+    lists: list[Entries]
 
 
 @dataclass(frozen=True, eq=False)

@@ -142,8 +142,8 @@ def make_plan(
     prefix_cells = included_cells * _most_cells(levels, n_chosen)
     suffix_cells = _most_cells(levels[n_chosen:], suffix_order)
 
-    n_groups = 2 * layout.n_strata * (layout.n_folds if scoring.by_fold else 1)
-    screen_bytes = suffix_cells * (32 * n + 2048 * n_groups)
+    n_segments = 2 * layout.n_strata * (layout.n_folds if scoring.by_fold else 1)
+    screen_bytes = suffix_cells * (32 * n + 2048 * n_segments)
     screened = size > 1 and n_sets >= _FEWEST_SETS_TO_SCREEN and screen_bytes <= _SCREEN_BYTES
     memo_a_visit = 2 * LANES * min(n, prefix_cells * layout.n_strata) * suffix_cells
     remembers = permuted and screened and not scoring.by_fold and n <= _MAX_LIST
@@ -157,12 +157,12 @@ def make_plan(
         # The more cells a table has, the more its fit flatters it, and the more sets pass.
         passing = min(1, n_rows * n_columns / min(600, n / 3)) ** 2
         visit_cycles *= passing if scoring.criterion == "cv" else 0
-        visit_cycles += n_columns * (n / 2 + 200 * min(n, n_rows * n_groups))
+        visit_cycles += n_columns * (n / 2 + 200 * min(n, n_rows * n_segments))
 
     if cuts is None:
         n_prefixes = -(-math.comb(n_free - suffix_order, n_chosen) // shard[1])
         n_tiles = -(-math.comb(n_free - n_chosen, suffix_order) // LANES)
-        most_prefixes = _LIST_BYTES // (4 * (n + 13 * min(n, (prefix_cells + 1) * n_groups)))
+        most_prefixes = _LIST_BYTES // (4 * (n + 13 * min(n, (prefix_cells + 1) * n_segments)))
         sizes = _task_sizes(n_prefixes, n_tiles, visit_cycles, screened, most_prefixes, most_visits)
         cuts = Cuts(suffix_order, *sizes)
     visits_a_task = cuts.block_size * cuts.tiles_a_task

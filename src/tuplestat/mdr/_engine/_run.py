@@ -19,7 +19,7 @@ from tuplestat._core._progress import Progress
 from tuplestat._core._threads import map_tasks
 from tuplestat.mdr._engine._job import Job, Outcome, Runner, Stage
 from tuplestat.mdr._engine._plan import Cuts, line_up, make_plan
-from tuplestat.mdr._engine._standings import Standings, best_rows
+from tuplestat.mdr._engine._standings import Standings, best_entries
 from tuplestat.mdr._result import SearchResult, build_result
 from tuplestat.mdr._scoring._design import Design
 from tuplestat.mdr._scoring._tabulate import score_sets
@@ -87,7 +87,7 @@ class SearchRun:
 
     def result(self, standings: Standings) -> tuple[SearchResult, NDArray[np.int64]]:
         """The result, and the keys of its sets."""
-        lists = [best_rows(rows[0], self.top) for rows in standings.lists[: len(self.orders)]]
+        lists = [best_entries(rows[0], self.top) for rows in standings.lists[: len(self.orders)]]
         keys = np.concatenate([rows[:, 0] for rows in lists])
         if len(keys) == 0:
             raise ValueError(
@@ -103,7 +103,7 @@ class SearchRun:
                 tuple(members)
                 for by_fold in standings.lists[len(self.orders) :]
                 for rows in by_fold
-                for members in best_rows(rows, 1)[:, 1:].tolist()
+                for members in best_entries(rows, 1)[:, 1:].tolist()
             )
             consistency = np.array([winners[members] for members in sets])
         found = build_result(

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tuplestat.mdr._engine._job import NO_KEY, OBSERVED, Batch, Job, Outcome, Rows, Step
+from tuplestat.mdr._engine._job import NO_KEY, OBSERVED, Batch, Entries, Job, Outcome, Step
 
 
-def best_rows(rows: Rows, top: int) -> Rows:
+def best_entries(rows: Entries, top: int) -> Entries:
     """The highest keys first, and among equal keys the earliest columns."""
     return rows[np.lexsort((*rows[:, :0:-1].T, -rows[:, 0]))[:top]]
 
@@ -21,7 +21,7 @@ class Standings:
 
     n_steps: int
     n_sets: int
-    lists: list[list[Rows]]  # by stage; unsorted, and at times longer than the plan's top
+    lists: list[list[Entries]]  # by stage; unsorted, and at times longer than the plan's top
     floors: list[list[int]]  # no set with a lower key can enter the list
     maxima: NDArray[np.int64]  # the best key of each permutation
 
@@ -64,10 +64,10 @@ class Standings:
         self.maxima = np.maximum(self.maxima, other.maxima)
         self.n_sets += other.n_sets
 
-    def _merge(self, stage: int, number: int, new: Rows, top: int) -> None:
+    def _merge(self, stage: int, number: int, new: Entries, top: int) -> None:
         rows = np.concatenate([self.lists[stage][number], new])
         if len(rows) >= top:
             floor = np.partition(rows[:, 0], -top)[-top]
             rows = rows[rows[:, 0] >= floor]
             self.floors[stage][number] = int(floor)
-        self.lists[stage][number] = best_rows(rows, top) if len(rows) > 2 * top else rows
+        self.lists[stage][number] = best_entries(rows, top) if len(rows) > 2 * top else rows

@@ -30,7 +30,7 @@ _PROBES = 4
 
 
 @dataclass(frozen=True)
-class Subjects:
+class InfluenceValues:
     """A study, and the positions in it of the factors of each set in ``listing``."""
 
     study: Study

@@ -36,7 +36,7 @@ def share_looks(n_by_order: dict[int, int]) -> dict[int, float]:
 
 
 @dataclass(frozen=True)
-class Selection:
+class Multiplicity:
     """One value a listed set."""
 
     looks: Floats
@@ -45,7 +45,7 @@ class Selection:
     leads: Floats  # of the leaders, in standard errors
 
     @classmethod
-    def none(cls, looks: Floats) -> Selection:
+    def none(cls, looks: Floats) -> Multiplicity:
         return cls(looks, np.zeros(len(looks)), np.zeros(0, np.intp), np.zeros(0))
 
     @classmethod
@@ -56,7 +56,7 @@ class Selection:
         orders: Rows,
         n_by_order: dict[int, int],
         by_gain: bool,
-    ) -> Selection:
+    ) -> Multiplicity:
         looks, halved = np.ones(len(score)), np.zeros(len(score))
         ahead = np.full(len(score), np.nan)
         for order, divisor in share_looks(n_by_order).items():

@@ -51,7 +51,7 @@ cdef class Cells:
     cdef const uint64_t* everyone(self) noexcept nogil
     cdef const uint64_t* incomplete(self, const int32_t* members, int order) noexcept nogil
     cdef void count(
-        self, const uint64_t* mask, const int32_t* bounds, int n_groups, int32_t* counts
+        self, const uint64_t* mask, const int32_t* bounds, int n_segments, int32_t* counts
     ) noexcept nogil
     cdef bint _select(
         self, uint64_t* mask, const uint64_t* parent, int32_t factor, int code

@@ -107,9 +107,9 @@ cdef class Cells:
         return union_ if found else NULL
 
     cdef void count(
-        self, const uint64_t* mask, const int32_t* bounds, int n_groups, int32_t* counts
+        self, const uint64_t* mask, const int32_t* bounds, int n_segments, int32_t* counts
     ) noexcept nogil:
-        self.masks.count_ranges(mask, bounds, n_groups, self.running, counts)
+        self.masks.count_ranges(mask, bounds, n_segments, self.running, counts)
 
     cdef bint _select(
         self, uint64_t* mask, const uint64_t* parent, int32_t factor, int code

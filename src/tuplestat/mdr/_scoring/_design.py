@@ -55,9 +55,9 @@ class Design:
         """These factors, or all of them, ready for the compiled code."""
         study = self.study
         classes = study.is_case if study.strata is None else 2 * study.strata + study.is_case
-        groups = classes.astype(np.int32) * self.n_folds + self.folds
+        segments = classes.astype(np.int32) * self.n_folds + self.folds
         factors = study.factors if columns is None else study.factors.take(columns)
-        return make_layout(factors, groups, self.n_strata, self.n_folds, workers)
+        return make_layout(factors, segments, self.n_strata, self.n_folds, workers)
 
     def exchangeable(self, layout: Layout) -> NDArray[np.int32] | None:
         """For each place in the layout, which places a permutation may exchange it with.
@@ -65,12 +65,12 @@ class Design:
         Subjects stay in their strata. They also stay in folds that were not drawn at random,
         since those may differ in their factors.
         """
-        groups = np.repeat(
+        segments = np.repeat(
             np.arange(len(layout.bounds) - 1, dtype=np.int32), np.diff(layout.bounds)
         )
-        strata = groups // (2 * self.n_folds)
+        strata = segments // (2 * self.n_folds)
         if self.settings["split"] != "stratified":
-            return strata * self.n_folds + groups % self.n_folds
+            return strata * self.n_folds + segments % self.n_folds
         return strata if self.n_strata > 1 else None
 
 

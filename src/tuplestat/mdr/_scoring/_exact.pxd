@@ -33,7 +33,7 @@ cdef class Scorer:
     cdef bint pooled, penalized, weighed_for_everyone
     cdef double epsilon, case_penalty, control_penalty
 
-    # One value a group: (stratum, class, fold).
+    # One value a segment: (stratum, class, fold).
     cdef int32_t* counts
     cdef double* rule_weights
     cdef double* test_weights

@@ -25,16 +25,16 @@ cdef class Scorer:
         self.penalized = scoring.penalty is not None
         self.control_penalty, self.case_penalty = scoring.relative_penalty
 
-        cdef Py_ssize_t n_groups = self.n_classes * self.n_folds
+        cdef Py_ssize_t n_segments = self.n_classes * self.n_folds
         self.memory = Memory()
         # Each has an allocation of its own, so that AddressSanitizer sees it end.
         self.training = <Balance*>self.memory.take(self.n_folds * sizeof(Balance), False)
         self.held_out = <Balance*>self.memory.take(self.n_folds * sizeof(Balance), False)
-        self.counts = <int32_t*>self.memory.take(n_groups * 4, False)
+        self.counts = <int32_t*>self.memory.take(n_segments * 4, False)
         self.sizes = <int32_t*>self.memory.take(self.n_classes * 4, False)
         self.totals = <int32_t*>self.memory.take(self.n_classes * 4, False)
-        self.rule_weights = <double*>self.memory.take(n_groups * 8, False)
-        self.test_weights = <double*>self.memory.take(n_groups * 8, False)
+        self.rule_weights = <double*>self.memory.take(n_segments * 8, False)
+        self.test_weights = <double*>self.memory.take(n_segments * 8, False)
         self.weights = <double*>self.memory.take(self.n_classes * 8, False)
         self.margins = <double*>self.memory.take(self.n_folds * 8, False)
         self.scores = <double*>self.memory.take(self.n_folds * 8, False)
@@ -170,54 +170,55 @@ cdef class Scorer:
     cdef double _accuracy_of_cell(self, double tie) noexcept nogil:
         """What the cell just counted adds to the balanced accuracy, which ignores the penalties."""
         cdef double added = 0, penalty
-        cdef int fold, c, group
+        cdef int fold, c, segment
         cdef Balance part
         for fold in range(self.n_folds):
             part = self.whole if self.pooled else self.held_out[fold]
             if self.margins[fold] > tie and part.n_subjects > 0:
                 for c in range(self.n_classes):
-                    group, penalty = c * self.n_folds + fold, part.cases if c % 2 else part.controls
-                    added += self.test_weights[group] * self.counts[group] / penalty
+                    segment = c * self.n_folds + fold
+                    penalty = part.cases if c % 2 else part.controls
+                    added += self.test_weights[segment] * self.counts[segment] / penalty
         return added / 2
 
     cdef void _weigh(self, const uint64_t* incomplete) noexcept nogil:
         """Sets the weights for the subjects that are not in `incomplete`."""
-        cdef int n_folds = self.n_folds, n_groups = self.n_classes * n_folds, group, c
+        cdef int n_folds = self.n_folds, n_segments = self.n_classes * n_folds, segment, c
         cdef double shift
         if incomplete == NULL and self.weighed_for_everyone:
             return
         self.weighed_for_everyone = incomplete == NULL
         if incomplete == NULL:
-            memset(self.counts, 0, n_groups * sizeof(int32_t))
+            memset(self.counts, 0, n_segments * sizeof(int32_t))
         else:
-            self.cells.count(incomplete, &self.bounds[0], n_groups, self.counts)
+            self.cells.count(incomplete, &self.bounds[0], n_segments, self.counts)
         for c in range(self.n_classes):
             self.sizes[c] = 0
-            for group in range(c * n_folds, (c + 1) * n_folds):
-                self.counts[group] = (
-                    self.bounds[group + 1] - self.bounds[group] - self.counts[group]
+            for segment in range(c * n_folds, (c + 1) * n_folds):
+                self.counts[segment] = (
+                    self.bounds[segment + 1] - self.bounds[segment] - self.counts[segment]
                 )
-                self.sizes[c] += self.counts[group]
+                self.sizes[c] += self.counts[segment]
         self.whole = self._balance(self.sizes, self.weights, 1)
 
         if self.pooled:
             self.error_of_no_cell = 2 * self.whole.cases
             for c in range(self.n_classes):
-                for group in range(c * n_folds, (c + 1) * n_folds):
-                    self.rule_weights[group] = self.test_weights[group] = self.weights[c]
+                for segment in range(c * n_folds, (c + 1) * n_folds):
+                    self.rule_weights[segment] = self.test_weights[segment] = self.weights[c]
         else:
             self._weigh_folds()
         if self.criterion != BY_TRAINING:
             # The threshold of epsilon, as a charge on every subject.
             for c in range(0, self.n_classes, 2):
-                for group in range(c * n_folds, (c + 1) * n_folds):
-                    shift = self.rule_weights[group + n_folds] - self.rule_weights[group]
-                    self.rule_weights[group] -= self.epsilon * shift
-                    self.rule_weights[group + n_folds] -= self.epsilon * shift
+                for segment in range(c * n_folds, (c + 1) * n_folds):
+                    shift = self.rule_weights[segment + n_folds] - self.rule_weights[segment]
+                    self.rule_weights[segment] -= self.epsilon * shift
+                    self.rule_weights[segment + n_folds] -= self.epsilon * shift
 
     cdef void _weigh_folds(self) noexcept nogil:
         """Equation (4) to the letter: each fold, and each training part, has its own weights."""
-        cdef int n_folds = self.n_folds, n_tested = 0, fold, c, group
+        cdef int n_folds = self.n_folds, n_tested = 0, fold, c, segment
         cdef double cases = 0
         cdef Balance balance
         for fold in range(n_folds):
@@ -231,8 +232,8 @@ cdef class Scorer:
                 self.counts + fold, self.rule_weights + fold, n_folds
             )
         self.error_of_no_cell = 2 * cases / n_tested if n_tested else INFINITY
-        for group in range(self.n_classes * n_folds):
-            self.test_weights[group] /= max(n_tested, 1)
+        for segment in range(self.n_classes * n_folds):
+            self.test_weights[segment] /= max(n_tested, 1)
 
     cdef Balance _balance(self, const int32_t* sizes, double* weights, int stride) noexcept nogil:
         """Class weights from class sizes. Strata with one class weigh nothing."""
@@ -280,7 +281,7 @@ cdef class Scorer:
 
 cdef inline Verdict _judge_cell(Scorer scorer, Py_ssize_t n_classes) noexcept nogil:
     """Also leaves the cell's totals by class, and its margin in each training part."""
-    cdef Py_ssize_t n_folds = scorer.n_folds, c, fold, group
+    cdef Py_ssize_t n_folds = scorer.n_folds, c, fold, segment
     cdef const int32_t* counts = scorer.counts
     cdef const double* rule_weights = scorer.rule_weights
     cdef const double* test_weights = scorer.test_weights
@@ -298,10 +299,10 @@ cdef inline Verdict _judge_cell(Scorer scorer, Py_ssize_t n_classes) noexcept no
     for fold in range(n_folds):
         margin = tested = -0.0
         for c in range(n_classes):
-            group = c * n_folds + fold
-            count = counts[group]
-            margin += rule_weights[group] * (totals[c] - count)
-            tested += test_weights[group] * count
+            segment = c * n_folds + fold
+            count = counts[segment]
+            margin += rule_weights[segment] * (totals[c] - count)
+            tested += test_weights[segment] * count
         scorer.margins[fold] = margin
         cell.validated += tested * ZERO_ONE[margin > cell.tie]
     cell.fitted = cell.contrast * ZERO_ONE[cell.contrast > cell.tie]

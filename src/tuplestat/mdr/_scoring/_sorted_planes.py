@@ -48,7 +48,7 @@ class Scoring:
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """Factors with their subjects sorted into groups: by stratum, then class, then fold."""
+    """Factors with their subjects sorted into segments: by stratum, then class, then fold."""
 
     planes: NDArray[np.uint64]
     first_plane: NDArray[np.int64]
@@ -57,7 +57,7 @@ class Layout:
     seen_codes: NDArray[np.uint8]  # their codes, the commonest first
     n_uncommon: NDArray[np.int64]  # subjects that do not have the commonest level
     has_missing: NDArray[np.bool_]
-    bounds: NDArray[np.int32]  # where each group starts, and the last one ends
+    bounds: NDArray[np.int32]  # where each segment starts, and the last one ends
     n_strata: int
     n_folds: int
 
@@ -67,12 +67,12 @@ class Layout:
 
 
 def make_layout(
-    factors: Factors, groups: NDArray[np.int32], n_strata: int, n_folds: int, workers: int
+    factors: Factors, segments: NDArray[np.int32], n_strata: int, n_folds: int, workers: int
 ) -> Layout:
     counts = factors.level_counts()
-    sizes = np.bincount(groups, minlength=2 * n_strata * n_folds)
+    sizes = np.bincount(segments, minlength=2 * n_strata * n_folds)
     # NumPy sorts narrow integers by radix.
-    narrow = groups.astype(np.min_scalar_type(len(sizes)))
+    narrow = segments.astype(np.min_scalar_type(len(sizes)))
     return Layout(
         first_plane=factors.first_plane,
         n_levels=factors.n_levels,

@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize, stats
 
 from tuplestat import mdr, simulate
-from tuplestat.mdr._inference._multiplicity import Selection, share_looks
+from tuplestat.mdr._inference._multiplicity import Multiplicity, share_looks
 
 
 def test_the_orders_shares_add_up_to_the_error_rate():
@@ -18,7 +18,7 @@ def test_the_orders_shares_add_up_to_the_error_rate():
 
 @pytest.mark.parametrize("lead", [0.5, 2, 3, 8])
 def test_a_leader_gets_the_conditional_tail_or_bonferronis(lead):
-    selection = Selection(np.full(2, 1e6), np.ones(2), np.array([0]), np.array([lead]))
+    selection = Multiplicity(np.full(2, 1e6), np.ones(2), np.array([0]), np.array([lead]))
     root = optimize.brentq(lambda z: stats.norm.sf(z) / stats.norm.sf(z - lead) - 0.0125, 0, 20)
     exact = max(2 * stats.norm.sf(root), 0.025e-6)
     leader, other = selection.alphas(0.05)
