@@ -26,6 +26,8 @@ def load(path: str | PathLike[str]) -> Any:
     result
         Of the class that was saved.
     """
+    from tuplestat import mdr, ustat  # noqa: F401 - they declare the stored classes
+    from tuplestat._core._result import Result
     from tuplestat._core._storage import read
 
-    return read(path)
+    return read(path, Result)

@@ -12,7 +12,7 @@ import pytest
 import tuplestat
 from reference.every_result import every_result
 from tuplestat import mdr
-from tuplestat._core._result import stored_fields
+from tuplestat._core._format import stored_fields
 
 RESULTS = every_result()
 

@@ -14,13 +14,13 @@ import pytest
 import tuplestat
 from reference.every_result import every_result, small_study
 from tuplestat import mdr
-from tuplestat._core._storage import FORMAT_VERSION
+from tuplestat._core._format import format_version
 from tuplestat.cli import main
 from tuplestat.mdr._engine import _plan, _run
 from tuplestat.mdr._engine._standings import Standings
 
 STORED = Path(__file__).parents[1] / "stored"
-VERSIONS = [STORED / f"version_{number}" for number in range(1, FORMAT_VERSION + 1)]
+VERSIONS = [STORED / f"version_{number}" for number in range(1, format_version() + 1)]
 COMMAND = "mdr study.csv --response y --order 2 3 --top 4 --split consecutive --folds 4"
 
 

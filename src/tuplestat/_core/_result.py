@@ -5,20 +5,18 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field, is_dataclass
 from os import PathLike
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from tuplestat._core._format import stored_fields
 from tuplestat._core._report import Report
 from tuplestat._version import __version__
 
 if TYPE_CHECKING:
     import pandas as pd
-
-# Metadata of a field that holds subjects' data. Pickles and saved files hold None in its place.
-TRANSIENT = {"transient": True}
 
 
 class ConfidenceInterval(NamedTuple):
@@ -30,10 +28,10 @@ class ConfidenceInterval(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Result(ABC):
-    """Base of the results, which repeat this decorator.
+    """Base of the results, which repeat this decorator under their `stored_as`.
 
     Fields hold only what can be stored without pickle: None, numbers, strings, numeric arrays,
-    and tuples, lists, dictionaries and dataclasses of those.
+    and tuples, lists, dictionaries and `stored_as` dataclasses of those.
     """
 
     settings: Mapping[str, Any]
@@ -75,17 +73,6 @@ class Result(ABC):
 
     def _repr_html_(self) -> str:
         return self._report().html()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return stored_fields(self)
-
-
-def stored_fields(instance: Any) -> dict[str, Any]:
-    """A dataclass's fields, with None for the transient ones."""
-    return {
-        item.name: None if item.metadata.get("transient") else getattr(instance, item.name)
-        for item in fields(instance)
-    }
 
 
 def to_plain(value: Any) -> Any:

@@ -3,12 +3,10 @@
 import json
 import math
 import os
-import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Mapping
-from dataclasses import fields, is_dataclass
-from importlib import import_module
+from dataclasses import is_dataclass
 from io import BytesIO
 from os import PathLike
 from pathlib import Path
@@ -17,13 +15,18 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from tuplestat._core._result import Result, stored_fields
+from tuplestat._core._format import (
+    CLASS_OF_TAG,
+    TAG_OF_CLASS,
+    NewerFormatError,
+    check_version,
+    format_version,
+    restore,
+    stored_fields,
+)
 
 FORMAT = "tuplestat"
-FORMAT_VERSION = 1
 _MANIFEST = "manifest.json"
-# The module that brings in all the stored classes of each half.
-_HALVES = {"mdr": "tuplestat.mdr._engine._checkpoint", "ustat": "tuplestat.ustat"}
 
 
 def write_atomically(path: str | PathLike[str], fill: Callable[[BinaryIO], object]) -> None:
@@ -51,9 +54,9 @@ def write_atomically(path: str | PathLike[str], fill: Callable[[BinaryIO], objec
             draft.unlink()
 
 
-def write(result: Result, path: str | PathLike[str]) -> None:
+def write(result: Any, path: str | PathLike[str]) -> None:
     arrays: list[NDArray[Any]] = []
-    manifest = {"format": FORMAT, "version": FORMAT_VERSION, "content": _encode(result, arrays)}
+    manifest = {"format": FORMAT, "version": format_version(), "content": _encode(result, arrays)}
 
     def fill(file: BinaryIO) -> None:
         with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
@@ -65,25 +68,25 @@ def write(result: Result, path: str | PathLike[str]) -> None:
     write_atomically(path, fill)
 
 
-def read(path: str | PathLike[str]) -> Any:
+def read(path: str | PathLike[str], kind: type) -> Any:
+    """What the file holds, which must be of this kind. Its classes must have been imported."""
     if Path(path).exists() and not Path(path).is_file():  # a device may never end
         raise ValueError(f"{path} is not a regular file.")
     with Path(path).open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
                 manifest = json.loads(archive.read(_MANIFEST))
-                if manifest["format"] != FORMAT:
+                if manifest["format"] != FORMAT or manifest["version"] < 1:
                     raise ValueError("its format is another")
-                if (version := manifest["version"]) <= FORMAT_VERSION:
-                    if isinstance(content := _decode(manifest["content"], archive), Result):
-                        return content
-                    raise ValueError("it holds no result")
+                check_version(manifest["version"])
+                content = _decode(manifest["content"], archive, manifest["version"])
+            if not isinstance(content, kind):
+                raise ValueError("it holds no result")
+        except NewerFormatError as error:
+            raise ValueError(f"{path} is from a later release. {error}") from error
         except _DAMAGE as error:
             raise ValueError(f"{path} is damaged, or is not a tuplestat file: {error}") from error
-    raise ValueError(
-        f"{path} has format version {version}, and this tuplestat reads up to {FORMAT_VERSION}. "
-        "Upgrade tuplestat."
-    )
+    return content
 
 
 _DAMAGE = (
@@ -117,46 +120,38 @@ def _encode(value: Any, arrays: list[NDArray[Any]]) -> Any:
         return {"array": f"{len(arrays) - 1}.npy"}
     if isinstance(value, Mapping):
         return {"dict": [_encode(list(pair), arrays) for pair in value.items()]}
-    if is_dataclass(value) and type(value).__module__.startswith("tuplestat."):
-        name = f"{type(value).__module__.split('.')[1]}.{type(value).__name__}"
+    if type(value) in TAG_OF_CLASS:
         stored = {key: _encode(item, arrays) for key, item in stored_fields(value).items()}
-        return {"class": name, "fields": stored}
+        return {"class": TAG_OF_CLASS[type(value)], "fields": stored}
+    if is_dataclass(value) and type(value).__module__.startswith("tuplestat."):
+        raise TypeError(f"{type(value).__name__} cannot be saved, as it has no stored_as tag.")
     return str(value)  # a label of another type, such as a date
 
 
-def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
+def _decode(value: Any, archive: zipfile.ZipFile, version: int) -> Any:
+    def decode(part: Any) -> Any:
+        return _decode(part, archive, version)
+
     match value:
         case list():
-            return [_decode(item, archive) for item in value]
+            return [*map(decode, value)]
         case {"tuple": items}:
-            return tuple(_decode(items, archive))
+            return tuple(decode(items))
         case {"float": text}:
             return float(text)
         case {"dict": pairs}:
-            return dict(_decode(pairs, archive))
+            return dict(decode(pairs))
         case {"objects": items}:
-            return np.array(_decode(items, archive), dtype=object)
+            return np.array(decode(items), dtype=object)
         case {"array": name}:
             # Reading the member whole checks its CRC before NumPy trusts its header.
             return np.load(BytesIO(archive.read(name)), allow_pickle=False)
-        case {"class": str(name), "fields": stored}:
-            instance = object.__new__(_find_class(name))
-            for item in fields(instance):
-                object.__setattr__(instance, item.name, _decode(stored[item.name], archive))
+        case {"class": str(tag), "fields": dict(stored)}:
+            if tag not in CLASS_OF_TAG:
+                raise NewerFormatError(f"It holds the unknown class {tag!r}. Upgrade tuplestat.")
+            instance: Any = object.__new__(CLASS_OF_TAG[tag])
+            restore(instance, tag, version, {name: decode(x) for name, x in stored.items()})
             return instance
         case dict():
             raise ValueError(f"unknown entry {list(value)}")
     return value
-
-
-def _find_class(name: str) -> type[Any]:
-    """Classes are stored by half and name, so that they may move between modules."""
-    half, _, class_name = name.partition(".")
-    if half in _HALVES:
-        import_module(_HALVES[half])
-        for module_name, module in list(sys.modules.items()):
-            if module_name.startswith(f"tuplestat.{half}."):
-                found = vars(module).get(class_name)
-                if isinstance(found, type) and is_dataclass(found):
-                    return found
-    raise ValueError(f"unknown class {name!r}")

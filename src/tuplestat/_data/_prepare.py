@@ -106,6 +106,10 @@ def _revise(study: Study, options: Options) -> Study:
         return column.take(study.rows) if len(column) == study.n_input_rows else column
 
     table, missing, bins = Table.of(study), study.missing, options.bins
+    settings = {
+        key: study.settings.get(key) if getattr(options, key) is None else value
+        for key, value in _settings(options).items()
+    }
     if options.missing is not None:
         given = check_missing(options.missing)
         missing = given and given | (missing or given)
@@ -123,7 +127,8 @@ def _revise(study: Study, options: Options) -> Study:
     )
     response = Column(study.is_case.view(np.uint8), (study.control, study.case))
     revised = build_study(table, response, options, response_name=study.response)
-    return replace(revised, rows=study.rows[revised.rows], n_input_rows=study.n_input_rows)
+    rows = study.rows[revised.rows]
+    return replace(revised, rows=rows, n_input_rows=study.n_input_rows, settings=settings)
 
 
 def _resolve(table: Table, given: Any, what: str) -> Column | None:
@@ -267,7 +272,20 @@ def build_study(
         covariates={name: x.take(rows) for name, x in table.covariates.items()},
         missing=stated,
         bins=bins,
+        settings=_settings(options),
     )
+
+
+def _settings(options: Options) -> dict[str, Any]:
+    def name(given: Any) -> Any:
+        return given if is_name(given) and not isinstance(given, Column) else None
+
+    return {
+        "missing": options.missing if is_name(options.missing) else tuple(options.missing),
+        "bins": options.bins,
+        "strata": name(options.strata),
+        "groups": name(options.groups),
+    }
 
 
 def _is_copy(first: Column, second: Column) -> bool:

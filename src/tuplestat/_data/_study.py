@@ -76,6 +76,9 @@ class Study:
         ``among`` or ``sets`` names it.
     missing, bins
         These options as the study was read with them. They hold for its covariates too.
+    settings : dict
+        ``missing``, ``bins``, and the names of the ``strata`` and ``groups``, as they were given.
+        Results repeat them, so that they can read the same data again.
     """
 
     names: tuple[Any, ...]
@@ -98,6 +101,7 @@ class Study:
     covariates: Mapping[Any, Column] = field(default_factory=dict)
     missing: frozenset[Any] | None = None
     bins: int | Mapping[Any, int] | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def n_subjects(self) -> int:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from io import TextIOWrapper
 from types import ModuleType
 
+from tuplestat._core._errors import for_command
 from tuplestat._version import __version__
 from tuplestat.cli import _hypothesis, _mdr, _ustat
 from tuplestat.cli._messages import with_flags
@@ -20,6 +21,16 @@ COMMAND_MODULES: tuple[ModuleType, ...] = (
 )
 
 
+def _note_flags(parser: argparse.ArgumentParser) -> None:
+    """A flag's ``dest`` is the keyword that it feeds, so errors can name the one for the other."""
+    actions = parser._actions
+    parser.set_defaults(flags={a.dest: a.option_strings[-1] for a in actions if a.option_strings})
+    for action in actions:
+        if isinstance(action, argparse._SubParsersAction):
+            for command in action.choices.values():
+                _note_flags(command)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="tuplestat", description="MDR searches, and U-statistics of dependent data."
@@ -28,6 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for module in COMMAND_MODULES:
         module.add_commands(commands)
+    _note_flags(parser)
     arguments = parser.parse_args(argv)
     if isinstance(sys.stdout, TextIOWrapper):
         # Windows redirects output in a code page, which may lack a letter of some name.
@@ -47,7 +59,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"tuplestat: error: {reason}", file=sys.stderr)
         return 1
     except (ValueError, TypeError, ImportError) as error:
-        print(f"tuplestat: error: {with_flags(str(error))}", file=sys.stderr)
+        print(
+            f"tuplestat: error: {with_flags(for_command(error, arguments.flags))}", file=sys.stderr
+        )
         return 1
     except KeyboardInterrupt:
         print("tuplestat: interrupted", file=sys.stderr)

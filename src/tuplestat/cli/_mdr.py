@@ -161,7 +161,7 @@ def _run_mdr(arguments: Namespace) -> None:
         return
     if arguments.compare:
         run.design.study.positions([name for names in arguments.compare for name in names])
-    standings = run.run(None, arguments.checkpoint, not arguments.quiet)
+    standings = run.run(None, arguments.checkpoint, arguments.progress)
     if arguments.shard:
         write_result(partial_search(run, standings), _without(arguments, "tsv", "plot"))
     else:
@@ -196,7 +196,7 @@ def _scoring_options(arguments: Namespace) -> dict[str, Any]:
         "pooled": not arguments.unpooled,
         "penalty": arguments.penalty,
         "rank_by": arguments.rank_by,
-        "rng": check_integer("--seed", arguments.seed, 0),
+        "rng": check_integer("rng", arguments.rng, 0),
     }
 
 
@@ -225,7 +225,7 @@ def _plan(arguments: Namespace, workers: int) -> SearchRun:
     if arguments.permutations is None:
         return run
     count = check_integer("--permutations", arguments.permutations)
-    return with_permutations(run, count, arguments.seed)
+    return with_permutations(run, count, arguments.rng)
 
 
 def _result(run: SearchRun, standings: Standings) -> mdr.SearchResult | mdr.PermutationResult:
@@ -237,7 +237,7 @@ def _result(run: SearchRun, standings: Standings) -> mdr.SearchResult | mdr.Perm
 def _default_options() -> dict[str, Any]:
     parser = ArgumentParser()
     _add_search_options(parser)
-    return vars(parser.parse_args([""])) | {"seed": 0}
+    return vars(parser.parse_args([""])) | {"rng": 0}
 
 
 def _source(arguments: Namespace) -> dict[str, Any]:

@@ -157,9 +157,9 @@ def load_series(arguments: Namespace) -> tuple[dict[str, Floats], dict[str, Any]
         "weights": arguments.weights,
         "n_resamples": arguments.resamples,
         "assume_stationary": arguments.assume_stationary,
-        "rng": check_integer("--seed", arguments.seed, 0),
+        "rng": check_integer("rng", arguments.rng, 0),
         "workers": arguments.workers,
-        "progress": not arguments.quiet,
+        "progress": arguments.progress,
     }
 
 

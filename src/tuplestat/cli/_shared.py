@@ -17,11 +17,25 @@ _OUTPUTS = ("output", "tsv", "plot", "checkpoint")
 _INPUTS = ("file", "phenotypes", "snps", "subjects", "exclude_subjects", "data", "shards")
 
 
+def keywords(arguments: Namespace, *names: str) -> dict[str, Any]:
+    """The options of these names, for the call that takes them."""
+    return {name: getattr(arguments, name) for name in names}
+
+
 def add_run_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("running")
-    group.add_argument("--seed", type=int, default=0, help="seed of the random draws (default 0)")
+    group.add_argument(
+        "--seed",
+        dest="rng",
+        type=int,
+        default=0,
+        metavar="N",
+        help="seed of the random draws (default 0)",
+    )
     group.add_argument("--workers", type=int, default=-1, metavar="N", help="threads (default all)")
-    group.add_argument("--quiet", action="store_true", help="show no progress bar")
+    group.add_argument(
+        "--quiet", dest="progress", action="store_false", help="show no progress bar"
+    )
 
 
 def add_output_options(parser: ArgumentParser) -> None:

@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 from tuplestat.mdr._api import evaluate, permutation_test, search
 from tuplestat.mdr._comparisons import Comparison, JointTest
+from tuplestat.mdr._engine._checkpoint import PartialSearch
+from tuplestat.mdr._engine._dry_run import TimeEstimate
 from tuplestat.mdr._permutation import PermutationResult
 from tuplestat.mdr._result import SearchResult
 
@@ -14,8 +16,10 @@ if TYPE_CHECKING:
 __all__ = [
     "Comparison",
     "JointTest",
+    "PartialSearch",
     "PermutationResult",
     "SearchResult",
+    "TimeEstimate",
     "evaluate",
     "permutation_test",
     "search",

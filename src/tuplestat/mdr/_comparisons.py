@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tuplestat._core._format import stored_as
 from tuplestat._core._report import Report
 from tuplestat._core._result import Result
 from tuplestat.mdr._inference._fit import Floats, Mask, ratio
@@ -136,6 +137,7 @@ def joint_critical_value(covariance: Floats, alpha: float, df: Floats) -> Floats
     return np.clip(np.quantile(largest, 1 - alpha) * widening, single, bonferroni)
 
 
+@stored_as("mdr.Comparison")
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Comparison(Result):
     """The difference between two sets, as ``SearchResult.compare`` returns it.
@@ -208,6 +210,7 @@ class Comparison(Result):
         )
 
 
+@stored_as("mdr.JointTest")
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class JointTest(Result):
     """A test that several errors have stated values, as ``SearchResult.joint_test`` returns it.

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tuplestat._core._checks import check_integer
+from tuplestat._core._format import stored_as
 from tuplestat._core._report import Report
 from tuplestat._core._result import Result
 from tuplestat._data._study import Study
@@ -29,6 +30,7 @@ _PRINTED_SETS = 10
 _UNEVEN_Z = 3
 
 
+@stored_as("mdr.PermutationResult")
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class PermutationResult(Result):
     """What `permutation_test` returns.

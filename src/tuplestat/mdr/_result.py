@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tuplestat._core._checks import check_choice, check_fraction, check_integer
+from tuplestat._core._format import stored_as
 from tuplestat._core._report import Report
 from tuplestat._core._result import ConfidenceInterval
 from tuplestat.mdr import _comparisons, _summary
@@ -32,6 +33,7 @@ _SCALES = ("error", "accuracy")
 _CANDIDATES = 16  # the sets of each lower order that are tried as the smallest sufficient one
 
 
+@stored_as("mdr.SearchResult")
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class SearchResult(ScoredSets):
     """Scored sets of factors, as ``search`` and ``evaluate`` return them.

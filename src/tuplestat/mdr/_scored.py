@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tuplestat._core._result import TRANSIENT, Result
+from tuplestat._core._format import TRANSIENT
+from tuplestat._core._result import Result
 from tuplestat._data._prepare import prepare_study
 from tuplestat._data._study import Study
 from tuplestat.mdr._comparisons import FactorSet, label

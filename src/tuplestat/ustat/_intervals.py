@@ -9,6 +9,7 @@ from typing import NoReturn
 
 import numpy as np
 
+from tuplestat._core._format import stored_as
 from tuplestat.ustat._data._types import Floats
 from tuplestat.ustat._estimators._replicates import Replicates, errors_with_rows_mixed
 from tuplestat.ustat._kernels._kernel import Kernel
@@ -22,6 +23,7 @@ _MOST_UNDEFINED = 0.1
 _CLEAR_SKEW, _STRETCH_RATE, _FARTHEST_STRETCH = 0.25, 2.0, 2.2
 
 
+@stored_as("ustat.Estimate")
 @dataclass(frozen=True, eq=False)
 class Estimate:
     """One statistic with its replicates. Those on which it is undefined are NaN."""

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tuplestat._core._checks import check_fraction
+from tuplestat._core._format import stored_as
 from tuplestat._core._report import Report
 from tuplestat._core._result import ConfidenceInterval, Result
 from tuplestat.ustat._api import bootstrap
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 MAX_COLUMNS = 200
 
 
+@stored_as("ustat.KendallMatrix")
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class KendallMatrix(Result):
     """What `kendall_matrix` returns. Matrices are pandas frames, labelled by column.

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tuplestat._core._checks import check_choice, check_fraction
+from tuplestat._core._format import TRANSIENT, stored_as
 from tuplestat._core._report import Report
-from tuplestat._core._result import TRANSIENT, ConfidenceInterval, Result
+from tuplestat._core._result import ConfidenceInterval, Result
 from tuplestat.ustat._blocks import Blocks
 from tuplestat.ustat._data._series import Series, as_series
 from tuplestat.ustat._data._types import Floats
@@ -37,6 +38,7 @@ def rows_left_out(count: int) -> list[str]:
     return [f"{extra:,} more rows are in to_frame(), and in the JSON."] if extra > 0 else []
 
 
+@stored_as("ustat.SupTest")
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class SupTest(Result):
     """A test that every statistic of a family has its null value.
@@ -95,6 +97,7 @@ class SupTest(Result):
         )
 
 
+@stored_as("ustat.BootstrapResult")
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class BootstrapResult(Result):
     """What `bootstrap` returns. For a list of kernels, each number is an array.

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tuplestat._core._format import stored_as
 from tuplestat._core._report import Report
 from tuplestat._core._result import Result, to_plain
 from tuplestat._core._storage import read
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+@stored_as("mdr.PartialSearch")
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class PartialSearch(Result):
     """A checkpoint or a shard. It holds the keys and column numbers of the best sets so far."""
@@ -108,7 +110,7 @@ class Checkpoint:
     def _read(self) -> PartialSearch:
         remedy = "It was left as it is. Name another file, or delete this one to start afresh."
         try:
-            saved = read(self._path)
+            saved = read(self._path, Result)
         except ValueError as error:
             raise ValueError(f"{str(error).rstrip('.')}. {remedy}") from error
         if not isinstance(saved, PartialSearch):

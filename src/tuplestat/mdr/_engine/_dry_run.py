@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from tuplestat._core._format import stored_as
 from tuplestat._core._report import Report
 from tuplestat._core._result import Result
 from tuplestat.mdr._engine._job import Job
@@ -20,6 +21,7 @@ _SAMPLE_SECONDS = 2.0
 _UNITS = (("years", 31_557_600), ("days", 86_400), ("hours", 3_600), ("minutes", 60))
 
 
+@stored_as("mdr.TimeEstimate")
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class TimeEstimate(Result):
     n_subjects: int

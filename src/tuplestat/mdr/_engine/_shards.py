@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Sequence
 
+from tuplestat._core._result import Result
 from tuplestat._core._storage import read
 from tuplestat._core._text import listing
 from tuplestat.mdr._engine._checkpoint import PartialSearch
@@ -36,7 +37,7 @@ def merge_shards(paths: Sequence[str]) -> tuple[PartialSearch, Standings]:
 
 
 def _read_shard(path: str) -> PartialSearch:
-    shard = read(path)
+    shard = read(path, Result)
     if not isinstance(shard, PartialSearch) or shard.source is None:
         raise ValueError(f"{path} is not a shard. 'tuplestat mdr --shard I/N' writes those.")
     if not shard.finished:

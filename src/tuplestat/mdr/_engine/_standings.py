@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from tuplestat._core._format import stored_as
 from tuplestat.mdr._engine._job import NO_KEY, OBSERVED, Batch, Entries, Job, Outcome, Step
 
 
@@ -15,6 +16,7 @@ def best_entries(rows: Entries, top: int) -> Entries:
     return rows[np.lexsort((*rows[:, :0:-1].T, -rows[:, 0]))[:top]]
 
 
+@stored_as("mdr.Standings")
 @dataclass
 class Standings:
     """All that a search has learnt from its first ``n_steps`` steps."""

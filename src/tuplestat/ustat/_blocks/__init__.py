@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from tuplestat._core._format import stored_as
 from tuplestat.ustat._data._series import Series
 from tuplestat.ustat._data._types import Indices
 
 
+@stored_as("ustat.Blocks")
 @dataclass(frozen=True, eq=False, repr=False)
 class Blocks:
     """The blocks that a result rests on.

@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from tuplestat._core._format import stored_as
 from tuplestat._core._report import Report
 from tuplestat._core._result import Result
 from tuplestat.ustat._blocks import Blocks
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@stored_as("ustat.HypothesisResult")
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class HypothesisResult(Result):
     """A test on a stationary series.
