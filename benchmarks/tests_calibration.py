@@ -15,8 +15,9 @@ from scipy import special, stats
 
 from tuplestat import simulate, ustat
 from tuplestat.ustat._data._series import as_series
-from tuplestat.ustat._hypothesis._degenerate import projected_outcome
-from tuplestat.ustat._hypothesis._design import Design
+from tuplestat.ustat._hypothesis._options import ResamplingOptions
+from tuplestat.ustat._hypothesis._projection import projected_verdict
+from tuplestat.ustat._hypothesis._resampler import Resampler
 
 LEVEL = 0.05
 SIZE_TARGETS = {500: 9.0, 3000: 7.5}
@@ -61,8 +62,10 @@ class FitKernel:
         self.x = x
         defaults = {"blocks": "auto", "weights": "signs", "assume_stationary": False}
         units = 200 if self.degree == 3 else 1000
-        design = Design(as_series(x), most_units=units, **(defaults | options))
-        return projected_outcome(self, 2, design)
+        resampler = Resampler(
+            as_series(x), ResamplingOptions(**(defaults | options)), most_units=units
+        )
+        return projected_verdict(self, 2, resampler)
 
     def check(self):
         x, options = simulate.ar1(210), {"rng": 0, **OPTIONS}

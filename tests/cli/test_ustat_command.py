@@ -5,12 +5,17 @@ import pandas as pd
 import pytest
 
 from tuplestat import simulate, ustat
-from tuplestat.cli import main
+from tuplestat.cli import _main, main
 
 RETURNS = simulate.ar1(600, 0.3, columns=2, correlation=0.5) / 50
 PRICES = np.exp(np.cumsum(RETURNS, axis=0))
 WAITS = simulate.queue(600)
 CHAIN = np.tile(["north", "south"], 300)
+
+
+@pytest.fixture(autouse=True)
+def messages_as_raised(monkeypatch):
+    monkeypatch.setattr(_main, "with_flags", str, raising=False)
 
 
 @pytest.fixture
@@ -80,6 +85,24 @@ def test_the_matrix(run):
         ("--columns wait --kernel mean --log-returns", "positive values"),
         ("--columns wait --kernel kendall --lag 0", "--lag must be at least 1"),
         ("--columns wait --kernel kendall --lag 600", "600 apart"),
+        ("--columns wait --kernel mean --resamples 0", "--resamples must be at least 1"),
+        ("--columns wait --kernel mean --resamples 19", "Pass --resamples 399 or more"),
+        ("--columns wait --kernel mean --level 95", "--level must lie"),
+        ("--columns wait --kernel mean --seed -1", "--seed must be a whole number"),
+        ("--columns wait --kernel mean --block-length 0", "--block-length must be at least 1"),
+        ("--columns wait --kernel mean --block-length 300", "or the default blocks"),
+        ("--columns wait --kernel mean --atom -1", "or the default blocks"),
+        ("--columns a wait --kernel kendall --atom 0", "Give --atom one value"),
+        ("--columns wait --kernel mean --resampling circular --iid", "or --block-length only"),
+        (
+            "--columns wait --kernel mean --resampling circular --weights bayesian",
+            "Leave --weights out",
+        ),
+        (
+            "--columns wait --kernel mean --resampling circular --method studentized",
+            "--method percentile, basic or normal, or --resampling blocks",
+        ),
+        ("--columns wait --kernel distance --quantile 2", "--quantile must lie"),
         ("--columns wiat --kernel mean", "wiat"),
     ],
 )
@@ -97,3 +120,13 @@ def test_a_label_typed_in_two_ways_is_asked_about(tmp_path, capsys):
 def test_errors_tell_how_to_choose_columns(run):
     assert "spaces, not commas" in run("kendall-matrix --columns a,b", fails=True)
     assert "name the other columns" in run("kendall-matrix --columns week wait", fails=True)
+
+
+@pytest.mark.parametrize("name", ["n_resamples", "confidence_level", "{option}"])
+def test_a_column_named_like_an_option_keeps_its_name(tmp_path, capsys, name):
+    path = tmp_path / "draws.csv"
+    pd.DataFrame({name: np.arange(600)}).to_csv(path, index=False)
+    assert main(["ustat", str(path), "--kernel", "mean"]) == 1
+    message = capsys.readouterr().err
+    assert f"Column {name!r} drifts" in message
+    assert "pass --assume-stationary." in message

@@ -9,8 +9,8 @@ from typing import Any
 from tuplestat import ustat
 from tuplestat.cli._series_options import add_series_options, load_series, transform_settings
 from tuplestat.cli._shared import add_output_options, add_run_options, write_result
-from tuplestat.ustat._hypothesis._design import ALTERNATIVES, MULTIPLIER_NAMES
 from tuplestat.ustat._hypothesis._independence import MEASURES
+from tuplestat.ustat._hypothesis._options import ALTERNATIVES, MULTIPLIER_NAMES
 
 
 def add_commands(commands: Any) -> None:
@@ -19,16 +19,8 @@ def add_commands(commands: Any) -> None:
     subcommands = tests.add_subparsers(required=True, metavar="TEST", dest="test")
 
     def add_test(name: str, summary: str) -> ArgumentParser:
-        parser = subcommands.add_parser(
-            name, help=summary, description=f"Test {summary}.", conflict_handler="resolve"
-        )
-        add_series_options(parser)
-        parser.add_argument(
-            "--weights",
-            choices=MULTIPLIER_NAMES,
-            default="signs",
-            help="the random weights on the blocks (default signs)",
-        )
+        parser = subcommands.add_parser(name, help=summary, description=f"Test {summary}.")
+        add_series_options(parser, MULTIPLIER_NAMES)
         add_run_options(parser)
         add_output_options(parser)
         parser.set_defaults(run=_run)

@@ -5,16 +5,21 @@ from __future__ import annotations
 import unicodedata
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tuplestat import ustat
-from tuplestat._core._checks import check_integer
+from tuplestat._core._errors import InputError
+from tuplestat.cli._shared import keywords
 from tuplestat.cli._study_options import add_table_options
 from tuplestat.ustat._blocks._weights import WEIGHT_NAMES
-from tuplestat.ustat._data._series import as_series, number_labels
-from tuplestat.ustat._data._types import Floats, Indices
+from tuplestat.ustat._data._series import number_labels
+from tuplestat.ustat._data._transform import CHANGES, Columns
+from tuplestat.ustat._data._types import Indices
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def add_series_options(parser: ArgumentParser, weights: Sequence[str] = WEIGHT_NAMES) -> None:
@@ -27,8 +32,20 @@ def add_series_options(parser: ArgumentParser, weights: Sequence[str] = WEIGHT_N
         "--columns", nargs="+", metavar="NAME", help="the columns to use (default all with numbers)"
     )
     change = group.add_mutually_exclusive_group()
-    change.add_argument("--difference", action="store_true", help="use x[t] - x[t-1]")
-    change.add_argument("--log-returns", action="store_true", help="use log(x[t] / x[t-1])")
+    change.add_argument(
+        "--difference",
+        dest="change",
+        action="store_const",
+        const="difference",
+        help="use x[t] - x[t-1]",
+    )
+    change.add_argument(
+        "--log-returns",
+        dest="change",
+        action="store_const",
+        const="log_returns",
+        help="use log(x[t] / x[t-1])",
+    )
     group.add_argument(
         "--lag",
         type=int,
@@ -41,7 +58,9 @@ def add_series_options(parser: ArgumentParser, weights: Sequence[str] = WEIGHT_N
 
     group = parser.add_argument_group("resampling (blocks are automatic by default)")
     blocks = group.add_mutually_exclusive_group()
-    blocks.add_argument("--block-length", type=int, metavar="N", help="blocks of N rows")
+    blocks.add_argument(
+        "--block-length", dest="length", type=int, metavar="N", help="blocks of N rows"
+    )
     blocks.add_argument(
         "--atom", type=float, nargs="+", metavar="X", help="end a block at each row equal to X"
     )
@@ -55,7 +74,12 @@ def add_series_options(parser: ArgumentParser, weights: Sequence[str] = WEIGHT_N
         help="the random weights on the blocks (default %(default)s)",
     )
     group.add_argument(
-        "--resamples", type=int, default=1999, metavar="N", help="replicates to draw (default 1999)"
+        "--resamples",
+        dest="n_resamples",
+        type=int,
+        default=1999,
+        metavar="N",
+        help="replicates to draw (default 1999)",
     )
 
 
@@ -71,100 +95,58 @@ def _check_spellings(name: str, labels: Iterable[str]) -> None:
             )
 
 
-def _steps_within_chains(chain: Indices, lag: int) -> tuple[Indices, Indices]:
-    """Rows, and the rows ``lag`` later in the same chain, in the order of the latter."""
-    order = np.argsort(chain, kind="stable")
-    same = chain[order[:-lag]] == chain[order[lag:]]
-    if not same.any():
-        raise ValueError(f"No two rows of one chain are {lag:,} apart. Use a longer series.")
-    earlier, later = order[:-lag][same], order[lag:][same]
-    return earlier[np.argsort(later)], np.sort(later)
-
-
-def _logarithm(name: str, values: Floats) -> Floats:
-    if values.min() <= 0:
-        raise ValueError(
-            f"Column {name!r} has {values.min():g} at row {values.argmin()} (from 0), and log "
-            "returns need positive values. Use --difference."
-        )
-    return np.log(values)
-
-
-def _lagged(
-    columns: dict[str, Floats], earlier: Indices, later: Indices, lag: int
-) -> dict[str, Floats]:
-    if len(columns) > 2:
-        raise ValueError(f"--lag needs one or two columns, not {list(columns)}. Use --columns.")
-    first, second = next(iter(columns)), next(reversed(columns))
-    return {first: columns[first][earlier], f"{second}[t+{lag}]": columns[second][later]}
-
-
-def load_series(arguments: Namespace) -> tuple[dict[str, Floats], dict[str, Any]]:
-    """The transformed columns by name, and the keyword options of the call."""
+def _read(arguments: Namespace) -> tuple[pd.DataFrame, dict[str, Indices]]:
+    """The file's columns of numbers, and its numbered labels by the names that were typed."""
     from tuplestat.io import read_series
 
-    label_names = list(dict.fromkeys(filter(None, (arguments.chains, arguments.clusters))))
+    names = list(dict.fromkeys(filter(None, (arguments.chains, arguments.clusters))))
     try:
         frame = read_series(
-            arguments.file,
-            arguments.columns,
-            labels=label_names,
-            sheet=arguments.sheet,
-            decimal=arguments.decimal,
+            arguments.file, labels=names, **keywords(arguments, "columns", "sheet", "decimal")
         )
     except ValueError as error:
         if any("," in name and repr(name) in str(error) for name in arguments.columns or ()):
-            raise ValueError(f"{error} Put spaces, not commas, between --columns.") from error
+            raise InputError(
+                "{error} Put spaces, not commas, between --columns.", error=error
+            ) from error
         raise
     by_spelling = {str(name).strip().casefold(): name for name in frame}
     labels = {}
-    for name in label_names:
+    for name in names:
         column = frame.pop(name if name in frame else by_spelling[name.strip().casefold()])
         labels[name] = number_labels(column, len(frame), f"Column {name!r}")
         _check_spellings(name, map(str, column.unique()))
     numbers = frame.select_dtypes("number")
     if numbers.columns.empty:
         raise ValueError(f"{arguments.file} has no column of numbers, only {list(frame)}.")
-    series = as_series(numbers)  # before any transform, so that errors give the file's rows
-    columns = dict(zip(map(str, series.names), series.columns, strict=True))
-    chain = labels.get(arguments.chains, np.zeros(series.n, dtype=np.intp))
-    rows = np.arange(series.n)
-    if arguments.log_returns:
-        columns = {name: _logarithm(name, values) for name, values in columns.items()}
-    if arguments.log_returns or arguments.difference:
-        earlier, rows = _steps_within_chains(chain, 1)
-        columns = {name: values[rows] - values[earlier] for name, values in columns.items()}
-    if arguments.lag is not None:
-        earlier, later = _steps_within_chains(chain[rows], check_integer("--lag", arguments.lag))
-        columns, rows = _lagged(columns, earlier, later, arguments.lag), rows[later]
+    return numbers.rename(columns=str), labels
 
+
+def load_series(arguments: Namespace) -> tuple[Columns, dict[str, Any]]:
+    """The transformed columns by name, and the keyword options of the call."""
+    numbers, labels = _read(arguments)
+    series = ustat.transform(
+        numbers, arguments.change, lag=arguments.lag, chains=labels.get(arguments.chains)
+    )
     blocks: Any = "iid" if arguments.iid else "auto"
-    if arguments.block_length is not None:
-        blocks = ustat.blocks.fixed(check_integer("--block-length", arguments.block_length))
+    if arguments.length is not None:
+        blocks = ustat.blocks.fixed(arguments.length)
     elif arguments.atom is not None:
         where = arguments.atom
-        if arguments.lag == 1 and len(series.names) == 1:
+        if arguments.lag == 1 and numbers.shape[1] == 1:
             # Pairs of a value and the next start afresh once the next one is at the atom.
-            where = np.isin([*columns.values()][1], where)
+            where = np.isin([*series.columns.values()][1], where)
         blocks = ustat.blocks.atom(where)
     elif arguments.nummelin:
         blocks = ustat.blocks.nummelin()
     elif arguments.clusters:
-        blocks = labels[arguments.clusters][rows]
-    return columns, {
-        "blocks": blocks,
-        "chains": chain[rows] if arguments.chains else None,
-        "weights": arguments.weights,
-        "n_resamples": arguments.resamples,
-        "assume_stationary": arguments.assume_stationary,
-        "rng": check_integer("rng", arguments.rng, 0),
-        "workers": arguments.workers,
-        "progress": arguments.progress,
-    }
+        blocks = labels[arguments.clusters][series.rows]
+    options = keywords(
+        arguments, "weights", "n_resamples", "assume_stationary", "rng", "workers", "progress"
+    )
+    return series.columns, {"blocks": blocks, "chains": series.chains, **options}
 
 
 def transform_settings(arguments: Namespace) -> dict[str, Any]:
     """What was done to the file's columns, for the result's settings."""
-    change = "log returns" if arguments.log_returns else "differences"
-    changed = arguments.log_returns or arguments.difference
-    return {"transform": change if changed else None, "lag": arguments.lag}
+    return {"transform": CHANGES.get(arguments.change), "lag": arguments.lag}

@@ -9,7 +9,7 @@ from typing import Any
 from tuplestat import ustat
 from tuplestat._core._checks import check_fraction
 from tuplestat.cli._series_options import add_series_options, load_series, transform_settings
-from tuplestat.cli._shared import add_output_options, add_run_options, write_result
+from tuplestat.cli._shared import add_output_options, add_run_options, keywords, write_result
 from tuplestat.ustat._api import RESAMPLINGS
 from tuplestat.ustat._intervals import ALTERNATIVES, METHODS
 from tuplestat.ustat._kernels._builtin import VALUE_ONLY
@@ -32,14 +32,31 @@ def add_commands(commands: Any) -> None:
     )
     derived = group.add_mutually_exclusive_group()
     derived.add_argument(
-        "--cdf", nargs="+", type=float, metavar="T", help="the kernel's distribution function at T"
+        "--cdf",
+        dest="grid",
+        nargs="+",
+        type=float,
+        metavar="T",
+        help="the kernel's distribution function at T",
     )
     derived.add_argument(
-        "--quantile", nargs="+", type=float, metavar="Q", help="quantiles of the kernel's values"
+        "--quantile",
+        dest="q",
+        nargs="+",
+        type=float,
+        metavar="Q",
+        help="quantiles of the kernel's values",
     )
     add_series_options(parser)
     group = parser.add_argument_group("interval")
-    group.add_argument("--level", type=float, default=0.95, help="confidence level (default 0.95)")
+    group.add_argument(
+        "--level",
+        dest="confidence_level",
+        metavar="LEVEL",
+        type=float,
+        default=0.95,
+        help="confidence level (default 0.95)",
+    )
     group.add_argument(
         "--method", choices=METHODS, help="how the ends are found (default studentized)"
     )
@@ -69,17 +86,13 @@ def add_commands(commands: Any) -> None:
 
 
 def _run_ustat(arguments: Namespace) -> None:
-    interval = {
-        "confidence_level": check_fraction("--level", arguments.level),
-        "method": arguments.method,
-        "alternative": arguments.alternative,
-        "simultaneous": arguments.simultaneous,
-    }
+    check_fraction("confidence_level", arguments.confidence_level)  # before the work, not after it
+    interval = keywords(arguments, "confidence_level", "method", "alternative", "simultaneous")
     asked = arguments.kernel
-    if arguments.cdf:
-        asked = [ustat.cdf(name, arguments.cdf) for name in asked]
-    elif arguments.quantile:
-        asked = [ustat.quantile(name, arguments.quantile) for name in asked]
+    if arguments.grid:
+        asked = [ustat.cdf(name, arguments.grid) for name in asked]
+    elif arguments.q:
+        asked = [ustat.quantile(name, arguments.q) for name in asked]
     kernels = as_kernels(asked)
     columns, options = load_series(arguments)
     result = ustat.bootstrap(

@@ -2,13 +2,12 @@
 
 from tuplestat.ustat import blocks, weights
 from tuplestat.ustat._api import bootstrap, statistic
-from tuplestat.ustat._hypothesis import (
-    HypothesisResult,
-    degenerate_test,
-    independence_test,
-    kendall_test,
-    symmetry_test,
-)
+from tuplestat.ustat._data._transform import Transformed, transform
+from tuplestat.ustat._hypothesis._degenerate import degenerate_test
+from tuplestat.ustat._hypothesis._independence import independence_test
+from tuplestat.ustat._hypothesis._kendall import kendall_test
+from tuplestat.ustat._hypothesis._result import HypothesisResult
+from tuplestat.ustat._hypothesis._symmetry import symmetry_test
 from tuplestat.ustat._kernels._catalog import cdf, kernel, quantile, smooth
 from tuplestat.ustat._kernels._kernel import Kernel
 from tuplestat.ustat._matrix import KendallMatrix, kendall_matrix
@@ -20,6 +19,7 @@ __all__ = [
     "KendallMatrix",
     "Kernel",
     "SupTest",
+    "Transformed",
     "blocks",
     "bootstrap",
     "cdf",
@@ -32,5 +32,6 @@ __all__ = [
     "smooth",
     "statistic",
     "symmetry_test",
+    "transform",
     "weights",
 ]

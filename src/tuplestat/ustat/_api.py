@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from tuplestat._core._checks import check_choice, check_integer
+from tuplestat._core._checks import as_generator, check_choice, check_integer
+from tuplestat._core._errors import InputError, Option, Remedy
 from tuplestat._core._threads import resolve_workers
 from tuplestat.ustat._blocks import Blocks
 from tuplestat.ustat._blocks._automatic import auto_blocks
 from tuplestat.ustat._blocks._classical import LENGTH_FACTORS, MovingBlocks, auto_length
-from tuplestat.ustat._blocks._rules import FEWEST_BLOCKS, Fixed, resolve_blocks
+from tuplestat.ustat._blocks._rules import DEFAULT_BLOCKS, FEWEST_BLOCKS, Fixed, resolve_blocks
 from tuplestat.ustat._blocks._weights import Weights, as_weights
 from tuplestat.ustat._data._drift import check_drift
 from tuplestat.ustat._data._series import Series, as_series
@@ -83,7 +84,7 @@ def statistic(
     2.0
     """
     series, kernels = as_series(x), as_kernels(kernel)
-    run = _make_run(n_tuples, np.random.default_rng(rng), workers, progress)
+    run = _make_run(n_tuples, as_generator(rng), workers, progress)
     values = [float(member.bind(series, run).value()) for member in kernels]
     return np.array(values) if is_family(kernel) else values[0]
 
@@ -156,7 +157,7 @@ def bootstrap(
     series, kernels, scheme = as_series(x, chains), as_kernels(kernel), as_weights(weights)
     check_choice("resampling", resampling, RESAMPLINGS)
     n_resamples = check_integer("n_resamples", n_resamples, 1, _MAX_STORED // len(kernels))
-    generator = np.random.default_rng(rng)
+    generator = as_generator(rng)
     run = _make_run(n_tuples, generator, workers, progress)
     used = series.select(sorted(set().union(*(k.columns_used(series) for k in kernels))))
     estimators = _Bound(kernels, series, run)
@@ -234,14 +235,21 @@ def _classical(
     resampling: str, blocks: object, scheme: Weights, series: Series, estimators: _Bound
 ) -> tuple[Weights, Blocks]:
     if scheme.name != "efron":
-        raise ValueError(f"resampling={resampling!r} makes its own weights. Leave `weights` out.")
+        raise InputError(
+            "{option} makes its own weights. Leave {weights:name} out.",
+            option=Option("resampling", resampling),
+            weights=Option("weights"),
+        )
     if isinstance(blocks, Fixed):
         length = blocks.length
     elif isinstance(blocks, str) and blocks == "auto":
         length = auto_length(resampling, (e.influence() for e in estimators), series.n)
     else:
-        raise ValueError(
-            f"resampling={resampling!r} takes blocks='auto' or ustat.blocks.fixed(length) only."
+        raise InputError(
+            "{option} takes {default} or {fixed} only.",
+            option=Option("resampling", resampling),
+            default=DEFAULT_BLOCKS,
+            fixed=Remedy("ustat.blocks.fixed(length)", "--block-length"),
         )
     if series.n < FEWEST_BLOCKS * length:
         raise ValueError(
@@ -249,9 +257,12 @@ def _classical(
             " Use shorter runs, or a longer series."
         )
     if series.chain_lengths.min() < 2 * length and len(series.chain_starts) > 1:
-        raise ValueError(
-            f"A chain of {series.chain_lengths.min():,} rows is too short to be rebuilt from runs "
-            f"of {length:,}. Use resampling='blocks'."
+        raise InputError(
+            "A chain of {rows:,} rows is too short to be rebuilt from runs of {length:,}. "
+            "Use {option}.",
+            rows=series.chain_lengths.min(),
+            length=length,
+            option=Option("resampling", "blocks"),
         )
     runs = "length" if resampling == "circular" else "mean length"
     reason = f"rows, redrawn by the {resampling} bootstrap in runs of {runs} {length:,}"

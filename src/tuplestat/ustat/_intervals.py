@@ -9,6 +9,7 @@ from typing import NoReturn
 
 import numpy as np
 
+from tuplestat._core._errors import InputError, Option
 from tuplestat._core._format import stored_as
 from tuplestat.ustat._data._types import Floats
 from tuplestat.ustat._estimators._replicates import Replicates, errors_with_rows_mixed
@@ -113,7 +114,10 @@ def summarise(
     if not studentise:
         error = float(np.sqrt(np.nanmean((deviations - np.nanmean(deviations)) ** 2)))
         if error <= tiny:
-            raise ValueError("A standard error needs more replicates. Raise n_resamples.")
+            raise InputError(
+                "A standard error needs more replicates. Raise {option:name}.",
+                option=Option("n_resamples"),
+            )
         pivots = deviations / error
     elif not _lacks_first_order(errors[defined], error, c):
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -148,9 +152,10 @@ def _tail_points(values: Floats, tail: float) -> tuple[float, float]:
     values = np.sort(values[~np.isnan(values)])
     rank = int((len(values) + 1) * tail + 1e-9)
     if rank < 1:
-        raise ValueError(
-            f"{len(values):,} replicates are too few for this level. "
-            f"Pass n_resamples={math.ceil(10 / tail) - 1} or more."
+        raise InputError(
+            "{count:,} replicates are too few for this level. Pass {option} or more.",
+            count=len(values),
+            option=Option("n_resamples", math.ceil(10 / tail) - 1),
         )
     rank = min(rank, len(values))
     return float(values[rank - 1]), float(values[-rank])

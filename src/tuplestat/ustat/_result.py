@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tuplestat._core._checks import check_choice, check_fraction
+from tuplestat._core._errors import InputError, Option, Remedy
 from tuplestat._core._format import TRANSIENT, stored_as
 from tuplestat._core._report import Report
 from tuplestat._core._result import ConfidenceInterval, Result
@@ -194,12 +195,21 @@ class BootstrapResult(Result):
         if method is not None:
             check_choice("method", method, METHODS)
             if method == "studentized" and self._is_classical:
-                raise ValueError(
-                    f"The {self.settings['resampling']} bootstrap is not studentised. Use "
-                    "method='percentile', 'basic' or 'normal', or resampling='blocks'."
+                raise InputError(
+                    "The {scheme} bootstrap is not studentised. Use {methods}, or {option}.",
+                    scheme=self.settings["resampling"],
+                    methods=Remedy(
+                        "method='percentile', 'basic' or 'normal'",
+                        "--method percentile, basic or normal",
+                    ),
+                    option=Option("resampling", "blocks"),
                 )
             if simultaneous and method != "studentized":
-                raise ValueError(f"A simultaneous band has no method {method!r}. Leave it out.")
+                raise InputError(
+                    "A simultaneous band has no {option:name} {method!r}. Leave it out.",
+                    option=Option("method"),
+                    method=method,
+                )
         method = method or self._default_method
         low, high = intervals(self.estimates, level, method, alternative, simultaneous)
         return ConfidenceInterval(self._each(low.tolist()), self._each(high.tolist()))

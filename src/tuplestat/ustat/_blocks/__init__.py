@@ -1,4 +1,19 @@
-"""Cuts a series into blocks, and draws the weights that resample them."""
+"""Cuts a series into blocks, and draws the weights that resample them.
+
+A *block* is a set of rows, within one chain, that is treated as independent of the others. A *rule*
+cuts a series into blocks. An *atom* is a state after which a chain forgets its past, and a *cycle*
+runs from one visit to the next; *splitting* makes cycles for a chain that has no atom. *Memory* is
+the span over which a series stays correlated, and automatic blocks are merged until they are long
+beside it. A *replicate* is the statistic under one draw of *weights*, one a block.
+
+`Blocks` is defined here, because users' pickles name this module.
+
+_rules: atoms, fixed lengths and labels, and the reading of the ``blocks`` option.
+_automatic: the default blocks, and the one estimate of memory.
+_nummelin: cycles by splitting, from the chances of regeneration that _splitting finds.
+_weights: the schemes of weights. _picks counts Efron's draws.
+_classical: the circular and the stationary bootstrap, as weights on single rows.
+"""
 
 from __future__ import annotations
 

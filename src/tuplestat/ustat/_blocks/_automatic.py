@@ -18,7 +18,7 @@ from tuplestat.ustat._blocks._rules import FEWEST_BLOCKS, cycles, format_state
 from tuplestat.ustat._data._series import Series
 from tuplestat.ustat._data._types import Floats, Indices, Mask
 
-MOST_BLOCKS = 200
+MOST_AUTO_BLOCKS = 200
 _FEWEST_VISITS = 30
 _FACTOR = 1.0
 _MOST_LEFTOVER = 0.3  # beyond this, kappa / b is no guide to the bias
@@ -59,7 +59,7 @@ def merge_units(
     *,
     factor: float,
     fewest: int,
-    most: int = MOST_BLOCKS,
+    most: int = MOST_AUTO_BLOCKS,
 ) -> Indices:
     """Merges the consecutive units that ``base`` labels into blocks, within each chain."""
     units = int(base[-1]) + 1
@@ -90,7 +90,7 @@ def _most_frequent_row(series: Series) -> Mask | None:
 
 
 def auto_blocks(
-    series: Series, influences: Iterable[Floats], most: int = MOST_BLOCKS, workers: int = 1
+    series: Series, influences: Iterable[Floats], most: int = MOST_AUTO_BLOCKS, workers: int = 1
 ) -> Blocks:
     """Blocks long enough for the influence series with the longest memory."""
     candidates = [(np.arange(series.n), "runs of rows")]

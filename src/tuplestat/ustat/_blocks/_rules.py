@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 
 from tuplestat._core._checks import check_choice, check_integer
+from tuplestat._core._errors import InputError, Remedy
 from tuplestat.ustat._blocks import Blocks
 from tuplestat.ustat._data._series import Series, number_labels
 from tuplestat.ustat._data._types import Indices, Mask
 
 FEWEST_BLOCKS = 10
+DEFAULT_BLOCKS = Remedy("blocks='auto'", "the default blocks")
 
 
 class BlockRule(ABC):
@@ -40,7 +42,11 @@ class _Atom(BlockRule):
     def split(self, series: Series, rng: np.random.Generator) -> Blocks:
         visits, what = self._visits(series)
         if not visits.any():
-            raise ValueError(f"The series never visits {what}. Choose another, or blocks='auto'.")
+            raise InputError(
+                "The series never visits {what}. Choose another, or {default}.",
+                what=what,
+                default=DEFAULT_BLOCKS,
+            )
         labels = cycles(visits, series)
         reason = f"cycles between {visits.sum():,} visits to {what}"
         if self.drop_ends:
@@ -68,10 +74,16 @@ class _Atom(BlockRule):
             return series.align(states, "The atom's mask"), "the marked rows"
         fits = states.ndim <= 1 if width == 1 else False
         if states.dtype.kind not in "biuf" or not (fits or states.shape[-1:] == (width,)):
-            raise ValueError(
-                f"The atom {self.where!r} is not a state of this series, whose rows hold {width} "
-                "number(s). Give a row, a set of rows, a boolean mask, or a predicate such as "
-                "lambda x: x[:, 0] == 0."
+            raise InputError(
+                "The atom {where!r} is not a state of this series, whose rows hold {width} "
+                "number(s). {remedy}.",
+                where=self.where,
+                width=width,
+                remedy=Remedy(
+                    "Give a row, a set of rows, a boolean mask, or a predicate such as "
+                    "lambda x: x[:, 0] == 0",
+                    "Give --atom one value for each column",
+                ),
             )
         states = states.reshape(-1, width)
         if width == 1 and len(states) == series.n > 2 and np.isin(states, (0, 1)).all():
@@ -176,8 +188,12 @@ def resolve_blocks(
     else:
         found = Blocks(np.arange(series.n), "iid", "rows taken as independent, as asked")
     if found.count < fewest:
-        raise ValueError(
-            f"Too few blocks: there are {found.count} ({found.reason}), and at least {fewest} are "
-            "needed. Use shorter blocks, a longer series, or blocks='auto'."
+        raise InputError(
+            "Too few blocks: there are {count} ({reason}), and at least {fewest} are "
+            "needed. Use shorter blocks, a longer series, or {default}.",
+            count=found.count,
+            reason=found.reason,
+            fewest=fewest,
+            default=DEFAULT_BLOCKS,
         )
     return found

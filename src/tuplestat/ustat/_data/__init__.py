@@ -1,1 +1,13 @@
-"""From what users pass to a series."""
+"""From what users pass to a series.
+
+A *series* is finite columns of floats whose rows are in time order. It may hold several *chains*,
+independent runs of one process. Users may interleave their rows; a `Series` gathers each chain, and
+remembers the order of the input. A *ranking* is the order of one column with its ties, sorted once
+and shared by all that need it. A series *drifts* if its level moves too slowly for its length.
+
+_series: validates arrays and frames, and defines `Series`.
+_transform: differences, log returns and lagged pairs, within chains.
+_ranking: rankings, on the compiled sorts and scans of _order.
+_drift: refuses a series that drifts.
+_types: names for arrays.
+"""

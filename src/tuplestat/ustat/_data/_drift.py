@@ -5,6 +5,7 @@ from typing import NoReturn
 
 import numpy as np
 
+from tuplestat._core._errors import InputError, Option, Remedy
 from tuplestat.ustat._data._series import Series
 from tuplestat.ustat._data._types import Floats
 
@@ -37,11 +38,20 @@ def _shared_course(ranks: Floats, series: Series) -> Floats | None:
     return course if course.var() > (4 + 8 / (len(chains) - 1)) * by_chance else None
 
 
-def _refuse(name: Hashable, fault: str, ratio: float, least: float, remedy: str) -> NoReturn:
-    raise ValueError(
-        f"Column {name!r} {fault}: its level moves too slowly for a stationary series of this "
-        f"length (von Neumann ratio {ratio:.2f}, below {least:.2g}). {remedy}. "
-        "If you know that it is stationary, pass assume_stationary=True."
+def _refuse(
+    name: Hashable, fault: str, ratio: float, least: float, remedy: str | Remedy
+) -> NoReturn:
+    raise InputError(
+        "Column {name!r} {fault}: its level moves too slowly for a stationary series of this "
+        "length (von Neumann ratio {ratio:.2f}, below {least:.2g}). {remedy}. "
+        "{columns}If you know that it is stationary, pass {option}.",
+        name=name,
+        fault=fault,
+        ratio=ratio,
+        least=least,
+        remedy=remedy,
+        columns=Remedy("", "If it is a time or a counter, name the other columns with --columns. "),
+        option=Option("assume_stationary", True),
     )
 
 
@@ -49,7 +59,11 @@ def check_drift(series: Series) -> None:
     """Compares the mean ranks of neighbouring stretches with their overall spread."""
     if series.n < _STRETCHES:
         return
-    fault, remedy = "drifts", "Difference or detrend it (for prices, take log returns)"
+    fault = "drifts"
+    remedy: str | Remedy = Remedy(
+        "Difference or detrend it (for prices, take log returns)",
+        "Pass --difference, or --log-returns for prices, or detrend it",
+    )
     if len(series.chain_starts) > 1:
         fault, remedy = "drifts, or its chains disagree", "Run the chains for longer"
     # The ratio's lower tail falls off as about its eighth power. This keeps false refusals of

@@ -9,9 +9,11 @@ from typing import NoReturn, TypeVar
 
 import numpy as np
 
+from tuplestat._core._errors import InputError, Remedy
 from tuplestat._core._progress import Progress
 from tuplestat._core._threads import map_tasks
-from tuplestat.ustat._blocks._automatic import MOST_BLOCKS
+from tuplestat.ustat._blocks._automatic import MOST_AUTO_BLOCKS
+from tuplestat.ustat._blocks._rules import DEFAULT_BLOCKS
 from tuplestat.ustat._data._types import Floats, Indices, Mask
 from tuplestat.ustat._estimators._estimator import BlockSums, Run, UStatistic
 from tuplestat.ustat._estimators._sweeps import in_lanes, tuple_sweep
@@ -25,11 +27,16 @@ _AUTO_BLOCK_TUPLES = 2_000_000
 _TASK_SIZE = 2**20
 _TILE_WIDTH = 4000
 
-Outcome = TypeVar("Outcome")
+Returned = TypeVar("Returned")
 
 
 def _refuse_blocks(reason: str) -> NoReturn:
-    raise ValueError(f"{reason}. Use longer blocks or blocks='auto', or pass n_tuples= to sample.")
+    raise InputError(
+        "{reason}. Use longer blocks or {default}{sample}.",
+        reason=reason,
+        default=DEFAULT_BLOCKS,
+        sample=Remedy(", or pass n_tuples= to sample", ""),
+    )
 
 
 def _increasing(heads: Indices, last: Indices) -> Mask:
@@ -43,13 +50,21 @@ class GeneralStatistic(UStatistic):
         self._total: float | None = None
         self._magnitude = 0.0
         if self._n_tuples > MAX_EVALUATIONS or self._evaluations() > MAX_EVALUATIONS:
-            raise ValueError(
-                f"A kernel of degree {self.degree} on {self._n:,} rows has {self._n_tuples:,} "
-                f"tuples, and the limit is {MAX_EVALUATIONS:,} evaluations (one for each order of "
-                "the arguments, unless it is symmetric). Pass n_tuples=10_000_000, say, to sample "
-                "a statistic or its interval; for a test, thin the series."
+            raise InputError(
+                "A kernel of degree {degree} on {n:,} rows has {tuples:,} tuples, and the limit is "
+                "{limit:,} evaluations (one for each order of the arguments, unless it is "
+                "symmetric). {remedy}.",
+                degree=self.degree,
+                n=self._n,
+                tuples=self._n_tuples,
+                limit=MAX_EVALUATIONS,
+                remedy=Remedy(
+                    "Pass n_tuples=10_000_000, say, to sample a statistic or its interval; "
+                    "for a test, thin the series",
+                    "Thin the series",
+                ),
             )
-        self.most_blocks = MOST_BLOCKS
+        self.most_blocks = MOST_AUTO_BLOCKS
         while math.comb(self.most_blocks, self.degree) > _AUTO_BLOCK_TUPLES:
             self.most_blocks -= 1
 
@@ -74,13 +89,13 @@ class GeneralStatistic(UStatistic):
             means.append(values.sum(axis=0) / np.maximum(proper.sum(axis=0), 1))
         return self.degree * np.concatenate(means)
 
-    def map_heads(self, task: Callable[[Indices], Outcome]) -> Iterator[tuple[Indices, Outcome]]:
+    def map_heads(self, task: Callable[[Indices], Returned]) -> Iterator[tuple[Indices, Returned]]:
         """Runs ``task`` on threads over batches of heads, which together start every tuple."""
         size = self.degree - 1
         n_heads = math.comb(self._n - 1, size)
         step = max(1, _TASK_SIZE // (self._n * len(self.tile.orderings)))
 
-        def run(first: int) -> tuple[Indices, Outcome]:
+        def run(first: int) -> tuple[Indices, Returned]:
             heads = _combinations(first, min(step, n_heads - first), size)
             return heads, task(heads)
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tuplestat.ustat._blocks._automatic import MOST_BLOCKS
+from tuplestat.ustat._blocks._automatic import MOST_AUTO_BLOCKS
 from tuplestat.ustat._data._series import Series
 from tuplestat.ustat._data._types import Floats, Indices
 from tuplestat.ustat._estimators._ratio import block_ratio
@@ -39,7 +39,7 @@ class Run:
 class Estimator(ABC):
     """One statistic of one series."""
 
-    most_blocks = MOST_BLOCKS  # that the automatic rule may choose
+    most_blocks = MOST_AUTO_BLOCKS  # that the automatic rule may choose
 
     @abstractmethod
     def value(self) -> float:

@@ -12,7 +12,7 @@ import numpy as np
 
 from tuplestat._core._progress import Progress
 from tuplestat._core._threads import map_tasks, poll
-from tuplestat.ustat._blocks._automatic import MOST_BLOCKS
+from tuplestat.ustat._blocks._automatic import MOST_AUTO_BLOCKS
 from tuplestat.ustat._blocks._weights import Weights, efron
 from tuplestat.ustat._data._types import Floats, Indices
 from tuplestat.ustat._estimators._estimator import Estimator, Replicator, Run
@@ -93,7 +93,7 @@ def replicate_all(
         return Replicates(estimator, labels, float(centre[0]), influence.ravel(), values, errors)
 
     with Progress(n_estimators * n_resamples, "replicates", show=run.progress) as progress:
-        if side_by_side and count <= MOST_BLOCKS and n_resamples <= _MOST_QUICK_REPLICATES:
+        if side_by_side and count <= MOST_AUTO_BLOCKS and n_resamples <= _MOST_QUICK_REPLICATES:
             # Forming omega is then most of the work, so each thread takes a whole statistic.
             alone = partial(replicate, workers=1, advance=lambda amount: None)
             for replicates in map_tasks(alone, estimators, workers):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tuplestat._core._errors import InputError, Option
 from tuplestat._core._progress import Progress
 from tuplestat._core._threads import map_tasks
 from tuplestat.ustat._data._types import Floats, Indices
@@ -23,9 +24,14 @@ def sampled_values(tile: Tiles, run: Run) -> Iterator[tuple[Indices, Floats]]:
     assert run.n_tuples is not None
     total, orders = run.n_tuples, len(tile.orderings)
     if total * orders > MAX_EVALUATIONS:
-        raise ValueError(
-            f"{total:,} tuples in {orders:,} orders each are past the limit of {MAX_EVALUATIONS:,} "
-            f"evaluations. Pass n_tuples={MAX_EVALUATIONS // orders:_} or fewer."
+        raise InputError(
+            "{total:,} tuples in {orders:,} orders each are past the limit of {limit:,} "
+            "evaluations. Pass {option}{most:_} or fewer.",
+            total=total,
+            orders=orders,
+            limit=MAX_EVALUATIONS,
+            option=Option("n_tuples"),
+            most=MAX_EVALUATIONS // orders,
         )
     # A tuple costs more to draw at a high degree, and more to evaluate in many orders.
     step = max(_TASK_SIZE // (orders * max(tile.degree**2 // 16, 1)), _SMALLEST_TASK)

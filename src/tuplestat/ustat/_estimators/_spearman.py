@@ -12,6 +12,8 @@ from functools import cached_property
 
 import numpy as np
 
+from tuplestat._core._errors import InputError
+from tuplestat.ustat._blocks._rules import DEFAULT_BLOCKS
 from tuplestat.ustat._data._ranking import Ranking
 from tuplestat.ustat._data._series import Series
 from tuplestat.ustat._data._types import Floats, Indices
@@ -85,10 +87,15 @@ class Spearman(UStatistic):
         """C is Kendall's sum between the rows and the crossed points (x_t, y_u) of each block."""
         count, n_crossed = len(lengths), int(lengths @ lengths)
         if n_crossed > max(_MOST_CROSSED_ROWS, self._n):
-            raise ValueError(
-                f"'spearman_u' takes at most {_MOST_MATRIX_BLOCKS:,} blocks, unless their squared "
-                f"lengths sum to under {_MOST_CROSSED_ROWS:,}; these {count:,} blocks give "
-                f"{n_crossed:,}. Use longer blocks, or blocks='auto'."
+            raise InputError(
+                "'spearman_u' takes at most {most:,} blocks, unless their squared lengths sum to "
+                "under {limit:,}; these {count:,} blocks give {crossed:,}. "
+                "Use longer blocks, or {default}.",
+                most=_MOST_MATRIX_BLOCKS,
+                limit=_MOST_CROSSED_ROWS,
+                count=count,
+                crossed=n_crossed,
+                default=DEFAULT_BLOCKS,
             )
         rows = np.argsort(labels, kind="stable")
         block = np.repeat(np.arange(count), lengths**2)

@@ -2,34 +2,23 @@
 
 from __future__ import annotations
 
-import math
-from itertools import combinations, permutations
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from tuplestat._core._checks import check_integer
-from tuplestat._core._threads import resolve_workers
+from tuplestat._core._errors import InputError, Option
 from tuplestat.ustat._data._series import as_series
-from tuplestat.ustat._data._types import Floats, Indices
 from tuplestat.ustat._estimators._all_tuples import GeneralStatistic
 from tuplestat.ustat._estimators._estimator import Run, UStatistic
-from tuplestat.ustat._hypothesis._design import MOST_BLOCKS, Design, Outcome
+from tuplestat.ustat._hypothesis._options import ResamplingOptions
+from tuplestat.ustat._hypothesis._projection import CLAIMS, projected_verdict
+from tuplestat.ustat._hypothesis._resampler import MOST_UNITS, Resampler
 from tuplestat.ustat._hypothesis._result import HypothesisResult
-from tuplestat.ustat._hypothesis._sums import (
-    count_tuples,
-    longest_memory_of,
-    main_effects,
-    spread_over_tuples,
-    tuple_counts,
-)
 from tuplestat.ustat._kernels._catalog import as_kernel
-from tuplestat.ustat.summation import _combinations
 
 _MAX_PROJECTION = 5
 _MAX_ENTRIES = 1_000_000
-CLAIMS = {"two-sided": "is 0", "greater": "is at most 0", "less": "is at least 0"}
 
 
 def degenerate_test(
@@ -80,7 +69,16 @@ def degenerate_test(
     """
     series, chosen = as_series(x, chains), as_kernel(kernel)
     order = check_integer("projection", projection, 1, _MAX_PROJECTION)
-    estimator = chosen.bind(series, Run(workers=resolve_workers(workers), progress=progress))
+    options = ResamplingOptions(
+        blocks=blocks,
+        weights=weights,
+        n_resamples=n_resamples,
+        assume_stationary=assume_stationary,
+        rng=rng,
+        workers=workers,
+        alternative=alternative,
+    )
+    estimator = chosen.bind(series, Run(workers=options.workers, progress=progress))
     if not isinstance(estimator, GeneralStatistic if order > 1 else UStatistic):
         remedy = (
             "It is not degenerate: pass projection=1."
@@ -89,95 +87,27 @@ def degenerate_test(
         )
         raise ValueError(f"degenerate_test cannot take {chosen.name!r}. {remedy}")
     if order > estimator.degree:
-        raise ValueError(
-            f"projection is {order}, but the kernel has degree {estimator.degree}. "
-            f"Pass a projection of at most {estimator.degree}."
+        raise InputError(
+            "{option:name} is {order}, but the kernel has degree {degree}. "
+            "Pass a projection of at most {degree}.",
+            option=Option("projection"),
+            order=order,
+            degree=estimator.degree,
         )
-    most_units = min(MOST_BLOCKS, int(_MAX_ENTRIES ** (1 / order) + 1e-9))
-    design = Design(
+    most_units = min(MOST_UNITS, int(_MAX_ENTRIES ** (1 / order) + 1e-9))
+    resampler = Resampler(
         series,
-        blocks=blocks,
-        weights=weights,
-        n_resamples=n_resamples,
-        assume_stationary=assume_stationary,
-        rng=rng,
-        workers=workers,
-        alternative=alternative,
+        options,
         most_units=min(most_units, estimator.most_blocks) if estimator.degree > 2 else most_units,
     )
-    outcome = projected_outcome(estimator, order, design)
+    verdict = projected_verdict(estimator, order, resampler)
     degenerate = f", and it is degenerate below order {order}" if order > 1 else ""
     claim = CLAIMS["two-sided" if order > 1 else alternative]
-    return design.result(
+    return resampler.result(
         "Degenerate kernel test" if order > 1 else "Test of a kernel's mean",
-        outcome,
+        verdict,
         null_hypothesis=f"the mean of {chosen.name} {claim}{degenerate}",
         statistic_name=chosen.name,
         statistic=estimator.value(),
         settings={"kernel": chosen.name, "degree": estimator.degree, "projection": order},
     )
-
-
-def projected_outcome(estimator: UStatistic, order: int, design: Design) -> Outcome:
-    """The test of a kernel's projection, with one multiplier for each of its ``order`` members."""
-    count, degree = len(design.lengths), estimator.degree
-    if order < degree and count < degree + order:
-        raise ValueError(
-            f"A projection of order {order} at degree {degree} needs {degree + order} blocks, "
-            f"and there are {count}. Use shorter blocks or a longer series."
-        )
-    sums = _marginal_sums(estimator, order, design.units, count)
-    if order < degree:
-        sums = _as_lower_degree(sums, design.lengths, degree)
-    design.choose_blocks(longest_memory_of(sums, design.lengths))
-    return design.compare([sums])[0]
-
-
-def _marginal_sums(estimator: UStatistic, order: int, units: Indices, count: int) -> Floats:
-    """The sums over ordered tuples of distinct units, by the units of their first members."""
-    if order == 1:
-        return estimator.block_sums(units, count)(np.ones((count, 1)))[:, 0]
-    if order == 2:
-        return estimator.pair_sums(units, count)
-    assert isinstance(estimator, GeneralStatistic)
-    packed = estimator.tuple_sums(units, count)
-    members = _combinations(0, len(packed), estimator.degree).T
-    rising = np.zeros((count,) * order)
-    for first in combinations(members, order):
-        np.add.at(rising, first, packed)
-    symmetric = np.zeros_like(rising)
-    for axes in permutations(range(order)):
-        symmetric += rising.transpose(axes)
-    return symmetric * math.factorial(estimator.degree - order)
-
-
-def _as_lower_degree(marginal: Floats, lengths: Indices, degree: int) -> Floats:
-    """The sums of the kernel of lower degree that has the same U-statistic.
-
-    Averaging over the other members keeps the mean, but shrinks the effects of single units and
-    their interactions, each by a known factor. Undoing that is exact up to order 2. Above it, all
-    interactions take the factor of the highest, which errs towards a wider null distribution.
-    """
-    order, count = marginal.ndim, len(lengths)
-
-    def stretch(size: int) -> float:
-        finite = math.perm(count - order, size) / math.perm(count - degree, size)
-        return finite * math.comb(degree, size) / math.comb(order, size)
-
-    counts, tuples = tuple_counts(lengths, order), count_tuples(lengths, degree)
-    mean = marginal.sum() / tuples
-    expected = mean * counts * _completions(lengths, order, degree)
-    deviations = (marginal - expected) * (counts.sum() / tuples)
-    additive = spread_over_tuples(main_effects(deviations, counts)[1], counts)
-    return mean * counts + stretch(1) * additive + stretch(order) * (deviations - additive)
-
-
-def _completions(lengths: Indices, order: int, degree: int) -> Floats:
-    """For each ``order`` units, how many ways there are to draw the other members from the rest."""
-    sizes = range(1, degree - order + 1)
-    ways = [np.array(1.0), *(np.array(count_tuples(lengths, size)) for size in sizes)]
-    for _ in range(order):
-        ways = [each[..., None] for each in ways]
-        for size in sizes:
-            ways[size] = ways[size] - size * lengths * ways[size - 1]
-    return ways[-1]

@@ -51,10 +51,10 @@ def spread_over_tuples(effects: Floats, counts: Floats) -> Floats:
     return counts * reduce(np.add.outer, [effects] * counts.ndim)
 
 
-def merged(sums: Floats, groups: Indices) -> Floats:
-    """The sums over larger blocks. ``groups`` rises, apart from a -1 for each block left out."""
-    kept = np.flatnonzero(groups >= 0)
-    starts = np.flatnonzero(np.diff(groups[kept], prepend=-1))
+def merged(sums: Floats, block_of: Indices) -> Floats:
+    """The sums over larger blocks. ``block_of`` rises, apart from a -1 for each block left out."""
+    kept = np.flatnonzero(block_of >= 0)
+    starts = np.flatnonzero(np.diff(block_of[kept], prepend=-1))
     for _ in range(sums.ndim):
         sums = np.moveaxis(np.add.reduceat(sums[kept], starts), 0, -1)
     return without_repeats(np.ascontiguousarray(sums))

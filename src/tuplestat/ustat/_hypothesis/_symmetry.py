@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tuplestat._core._checks import check_number
+from tuplestat._core._errors import InputError, Option
 from tuplestat._core._threads import map_tasks
 from tuplestat.ustat._data._series import as_series
 from tuplestat.ustat._data._types import Floats
-from tuplestat.ustat._hypothesis._design import Design, Outcome
 from tuplestat.ustat._hypothesis._gridding import HALF_WIDTH, STEP, add_bumps
+from tuplestat.ustat._hypothesis._options import ResamplingOptions
+from tuplestat.ustat._hypothesis._resampler import Resampler, Verdict
 from tuplestat.ustat._hypothesis._result import HypothesisResult
 from tuplestat.ustat._hypothesis._sums import memory_of, without_repeats
 
@@ -89,13 +91,15 @@ def symmetry_test(
     if bandwidth is None:
         bandwidth = _KNOWN_BANDWIDTH if known else _ESTIMATED_BANDWIDTH
     if not 0 < check_number("bandwidth", bandwidth) <= _WIDEST_BANDWIDTH:
-        raise ValueError(
-            f"bandwidth must be above 0 and at most {_WIDEST_BANDWIDTH}, not {bandwidth!r}. "
-            "Its unit is the root mean square of the series about the centre."
+        raise InputError(
+            "{option:name} must be above 0 and at most {widest}, not {bandwidth!r}. "
+            "Its unit is the root mean square of the series about the centre.",
+            option=Option("bandwidth"),
+            widest=_WIDEST_BANDWIDTH,
+            bandwidth=bandwidth,
         )
     middle = check_number("center", center) if known else float(series.columns[0].mean())
-    design = Design(
-        series,
+    options = ResamplingOptions(
         blocks=blocks,
         weights=weights,
         n_resamples=n_resamples,
@@ -103,16 +107,17 @@ def symmetry_test(
         rng=rng,
         workers=workers,
     )
+    resampler = Resampler(series, options)
     z = series.columns[0] - middle
     if not known:
         z -= z.mean()  # what rounding left of a large offset
-    width = _to_bandwidths(z, float(bandwidth), len(design.lengths))
-    bumps = _Bumps(z, design)
-    outcome = _about_known(bumps, design) if known else _about_estimated(bumps, design)
+    width = _to_bandwidths(z, float(bandwidth), len(resampler.lengths))
+    bumps = _Bumps(z, resampler)
+    verdict = _about_known(bumps, resampler) if known else _about_estimated(bumps, resampler)
     about = f"{middle:g}" if known else f"some centre (the mean is {middle:.5g})"
-    result = design.result(
+    result = resampler.result(
         "Symmetry test",
-        outcome.scaled(2 / width),
+        verdict.scaled(2 / width),
         null_hypothesis=f"{series.names[0]} is distributed symmetrically about {about}",
         statistic_name="Squared asymmetry",
         statistic=2 * bumps.total() / (series.n**2 * width),
@@ -128,9 +133,11 @@ def _to_bandwidths(z: Floats, bandwidth: float, units: int) -> float:
     width = bandwidth * math.sqrt(np.mean(z**2))
     farthest = _MAX_GRID_ENTRIES * STEP / units
     if width * farthest < 1:
-        raise ValueError(
-            f"bandwidth={bandwidth:g} is too narrow: the farthest value lies more than "
-            f"{farthest:,.0f} bandwidths from the centre. Use a wider one."
+        raise InputError(
+            "{option} is too narrow: the farthest value lies more than {farthest:,.0f} "
+            "bandwidths from the centre. Use a wider one.",
+            option=Option("bandwidth", bandwidth),
+            farthest=farthest,
         )
     z /= width
     return width * largest
@@ -139,11 +146,11 @@ def _to_bandwidths(z: Floats, bandwidth: float, units: int) -> float:
 class _Bumps:
     """The kernel K(z_s - z_t) - K(z_s + z_t), for the normal density K, as a dot product."""
 
-    def __init__(self, z: Floats, design: Design) -> None:
+    def __init__(self, z: Floats, resampler: Resampler) -> None:
         nodes = int(np.abs(z).max() / STEP) + 2 * HALF_WIDTH + 2
-        bumps, slopes = np.zeros((len(design.lengths), nodes)), np.zeros(nodes)
-        add_bumps(z, design.units, bumps, slopes)
-        self.z, self.z_by_unit = z, np.bincount(design.units, z).astype(float)
+        bumps, slopes = np.zeros((len(resampler.lengths), nodes)), np.zeros(nodes)
+        add_bumps(z, resampler.units, bumps, slopes)
+        self.z, self.z_by_unit = z, np.bincount(resampler.units, z).astype(float)
         self._features, self._slope = _odd_part(bumps), _odd_part(slopes) / len(z)
 
     def total(self) -> float:
@@ -167,28 +174,31 @@ def _odd_part(on_grid: Floats) -> Floats:
     return odd
 
 
-def _about_known(bumps: _Bumps, design: Design) -> Outcome:
+def _about_known(bumps: _Bumps, resampler: Resampler) -> Verdict:
     sums = bumps.sums(projected=False)
-    design.choose_blocks(memory_of(sums, design.lengths))
-    return design.compare([sums])[0]
+    resampler.choose_blocks(memory_of(sums, resampler.lengths))
+    return resampler.compare([sums])[0]
 
 
-def _about_estimated(bumps: _Bumps, design: Design) -> Outcome:
-    """The least significant outcome over the plausible centres.
+def _about_estimated(bumps: _Bumps, resampler: Resampler) -> Verdict:
+    """The least significant verdict over the plausible centres.
 
     One long excursion drags the mean, and every other block then leans the opposite way. The
     projection removes that only to first order. Flipping blocks about the true centre is valid
     however far they stray, so the test must fail at every centre that could be the true one.
     """
     sums = bumps.sums(projected=True)
-    kappa = max(memory_of(each, design.lengths) for each in (sums, bumps.z_by_unit))
-    design.choose_blocks(kappa, leave_gaps=False)  # trying several centres is caution enough
-    totals, lengths = design.block_totals(bumps.z_by_unit), design.block_totals(design.lengths)
+    kappa = max(memory_of(each, resampler.lengths) for each in (sums, bumps.z_by_unit))
+    resampler.choose_blocks(kappa, leave_gaps=False)  # trying several centres is caution enough
+    totals, lengths = (
+        resampler.block_totals(bumps.z_by_unit),
+        resampler.block_totals(resampler.lengths),
+    )
     error = math.sqrt(np.sum(totals**2) * len(totals) / (len(totals) - 1)) / lengths.sum()
 
     def shifted(shift: float) -> Floats:
-        return _Bumps(bumps.z - shift * error, design).sums(projected=True)
+        return _Bumps(bumps.z - shift * error, resampler).sums(projected=True)
 
-    threads = design.workers if len(bumps.z) > 20_000 else 1
-    outcomes = design.compare([sums, *map_tasks(shifted, _CENTER_SHIFTS, threads)])
-    return max(outcomes, key=lambda outcome: outcome.pvalue)
+    threads = resampler.options.workers if len(bumps.z) > 20_000 else 1
+    verdicts = resampler.compare([sums, *map_tasks(shifted, _CENTER_SHIFTS, threads)])
+    return max(verdicts, key=lambda verdict: verdict.pvalue)

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from tuplestat._core._errors import InputError, Remedy
 from tuplestat.ustat._data._series import Series
 from tuplestat.ustat._data._types import Floats, Indices
 from tuplestat.ustat._estimators import _dependence, _order_based
@@ -75,9 +76,12 @@ def _pearson(series: Series) -> Estimator:
 def _gini_coefficient(series: Series) -> Estimator:
     (x,) = series.columns
     if x.min() < 0:
-        raise ValueError(
-            f"The Gini coefficient needs values of at least 0, but column {series.names[0]!r} has "
-            f"{x.min():g}. Use 'gini_mean_difference', or build a ratio with ustat.smooth."
+        raise InputError(
+            "The Gini coefficient needs values of at least 0, but column {name!r} has {least:g}. "
+            "Use 'gini_mean_difference'{ratio}.",
+            name=series.names[0],
+            least=x.min(),
+            ratio=Remedy(", or build a ratio with ustat.smooth", ""),
         )
     parts = [_order_based.gini_mean_difference(series.ranking(0)), Mean(x)]
     return Smooth(lambda spread, mean: spread / (2 * mean), parts, "gini_coefficient")

@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from tuplestat._core._errors import InputError, Remedy
 from tuplestat.ustat._data._series import Series
 from tuplestat.ustat._data._types import Floats, Indices
 from tuplestat.ustat._estimators._estimator import Estimator, Replicator, Run, require_rows
@@ -44,9 +45,11 @@ _SORTABLE = ("mean", "walsh_average", "gini_mean_difference")
 def require_values(kernel: Kernel) -> None:
     sortable = isinstance(kernel, BuiltinKernel) and kernel.kind in _SORTABLE
     if not (sortable or isinstance(kernel, FunctionKernel)):
-        raise ValueError(
-            f"cdf and quantile take {', '.join(map(repr, _SORTABLE))}, 'distance' or a function "
-            f"from ustat.kernel, not {kernel.name!r}."
+        raise InputError(
+            "cdf and quantile take {names}{others}, not {name!r}.",
+            names=", ".join(map(repr, _SORTABLE)),
+            others=Remedy(", 'distance' or a function from ustat.kernel", " or 'distance'"),
+            name=kernel.name,
         )
 
 

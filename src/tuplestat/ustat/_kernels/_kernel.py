@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 
+from tuplestat._core._errors import InputError, Remedy
 from tuplestat.ustat._data._series import Series
 from tuplestat.ustat._estimators._estimator import Estimator, Run
 
@@ -32,13 +33,23 @@ class Kernel(ABC):
         width = len(series.names)
         if self.n_columns not in (None, width):
             remedy = (
-                "Select them, or name them with ustat.kernel(name, columns=...)."
+                Remedy(
+                    "Select them, or name them with ustat.kernel(name, columns=...)",
+                    "Name them with --columns",
+                )
                 if width > 1
-                else "To pair a series with its own past, pass numpy.column_stack([x[:-1], x[1:]])."
+                else Remedy(
+                    "To pair a series with its own past, pass ustat.transform(x, lag=1).columns",
+                    "To pair a series with its own past, pass --lag 1",
+                )
             )
-            raise ValueError(
-                f"{self.name!r} takes {self.n_columns} column(s), but the data have {width}: "
-                f"{list(series.names[:8])}. {remedy}"
+            raise InputError(
+                "{name!r} takes {wanted} column(s), but the data have {width}: {names}. {remedy}.",
+                name=self.name,
+                wanted=self.n_columns,
+                width=width,
+                names=list(series.names[:8]),
+                remedy=remedy,
             )
 
     def unseen_error(self, series: Series) -> float:

@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from tuplestat._core._errors import InputError, Remedy
 from tuplestat.ustat._data._order import partners_up_to
 from tuplestat.ustat._data._ranking import Ranking
 from tuplestat.ustat._data._series import Series
@@ -160,9 +161,12 @@ class Evaluated(_Stored):
         tile, run = self._tile, self._run
         size = min(math.comb(tile.series.n, tile.degree), run.n_tuples or math.inf)
         if size > MAX_STORED_VALUES:
-            raise ValueError(
-                f"A quantile of this kernel sorts {size:,} values, and the limit is "
-                f"{MAX_STORED_VALUES:,}. Pass n_tuples=10_000_000, say, to sample."
+            raise InputError(
+                "A quantile of this kernel sorts {size:,} values, and the limit is {limit:,}. "
+                "{remedy}.",
+                size=size,
+                limit=MAX_STORED_VALUES,
+                remedy=Remedy("Pass n_tuples=10_000_000, say, to sample", "Thin the series"),
             )
         if samples_tuples(tile, run):
             batches = sampled_values(tile, run)
