@@ -182,6 +182,14 @@ def test_series_keep_their_labels_and_every_digit(tmp_path, suffix):
         "z;1.234,5;NA\n",
         "z;oops;1\n",
         "z;1\n",
+        "z;1;\n",
+        "z;1;",
+        "z;n/a;NULL\n",
+        "z;1;\nz;1\n",
+        '"z;z";1;\nz;1\n',
+        " ; ; \n",
+        "\t;;\n",
+        ";NA;NA\n",
         "z;1;2;3\n",
         "z;True;1\n",
         "z;1.5;1\n",
@@ -203,6 +211,12 @@ def test_a_long_series_is_read_as_a_short_one_is(tmp_path, monkeypatch, tail):
             assert frame.x[:3000].tolist() == x
             outcomes.append(repr((frame.dtypes, frame.to_dict("list"))))
     assert outcomes[0] == outcomes[1]
+
+
+def test_a_doubtful_number_far_down_a_series_is_named(tmp_path):
+    path = write(tmp_path / "a.csv", ["day;x", *["1.2.2020;999"] * 20_000, "1.2.2020;1.234"])
+    with pytest.raises(ValueError, match=r"'1.234'.*decimal="):
+        io.read_series(path)
 
 
 def test_doubtful_and_bad_numbers_are_named(tmp_path):

@@ -1,4 +1,8 @@
-"""Reads series: a row a time, a column a variable."""
+"""Reads series: a row a time, a column a variable.
+
+The first lines of a text show its layout, and pandas parses the rows. What pandas refuses, or would
+mend in silence, goes to the reader of all tables, which allows for it or names the line at fault.
+"""
 
 from collections.abc import Sequence
 from io import BytesIO
@@ -31,6 +35,7 @@ Names = str | Sequence[str]
 
 _PEEK = 200
 _HEAD_BYTES = 1 << 16
+_MISSING = ["NaN", *(case(text) for text in NO_CALL_TEXT for case in (str, str.upper, str.title))]
 
 
 def _mostly_numbers(texts: Sequence[str]) -> bool:
@@ -85,6 +90,20 @@ def _plan(sheet: GridSheet, wanted: list[int] | None, labels: list[int]) -> tupl
     return numeric, sheet.decimal or decimal_mark(texts, sheet.separator)
 
 
+def _has_whole_rows(body: "pd.DataFrame", text: bytes, start: int, separator: str | None) -> bool:
+    """pandas pads short rows and keeps empty ones, so that both look like missing values."""
+    gaps = body[body.iloc[:, -1].isna()]
+    if gaps.empty:
+        return True
+    if separator is None or separator == " " or text.find(b'"', start) >= 0:
+        return False  # the separators cannot be counted
+    return bool(
+        text.endswith(b"\n")
+        and text.count(separator.encode(), start) == body.size - len(body)
+        and gaps.replace(r"^\s*$", np.nan, regex=True).notna().any(axis=1).all()
+    )
+
+
 def _read_regular(
     path: Path, text: bytes, columns: Names | None, labels: Names, decimal: str | None
 ) -> "pd.DataFrame | None":
@@ -99,6 +118,10 @@ def _read_regular(
         wanted = None if columns is None else _positions(head, columns)
         named = _positions(head, labels)
         numeric, mark = _plan(head, wanted, named)
+        if not decimal and head.separator == ";" and text.find(b".", _HEAD_BYTES) >= 0:
+            seen = "".join(cell for j in numeric for cell in head.texts(j))
+            if mark not in seen:  # so a later point may set thousands apart
+                return None
         everything = range(len(head.names))
         start = 0
         for _ in range(head.grid.lines[0] - 1):
@@ -115,12 +138,12 @@ def _read_regular(
             decimal=mark,
             skipinitialspace=True,
             keep_default_na=False,
-            na_values={j: ["", "NA", "NaN", "nan"] if j in numeric else [""] for j in everything},
+            na_values={j: _MISSING if j in numeric else [""] for j in everything},
             **({} if exact else {"float_precision": "round_trip"}),
         )
     except ValueError:
         return None
-    if body.shape[1] != len(head.names) or body.iloc[:, -1].isna().any():  # pandas pads short rows
+    if body.shape[1] != len(head.names) or not _has_whole_rows(body, text, start, head.separator):
         return None
     if str(body.iloc[-1, 0]).strip().lower().rstrip(":") in TOTAL_WORDS:
         return None
