@@ -1,14 +1,28 @@
-from tuplestat.ustat._data._types import Floats, Indices
+import numpy as np
+from numpy.typing import NDArray
 
 MAX_DEGREE: int
 
-def _combinations(first: int, count: int, size: int) -> Indices: ...
+def _combinations(first: int, count: int, size: int) -> NDArray[np.intp]: ...
 def _compiled_tile(
-    capsule: object, data: Floats, heads: Indices, last: Indices, slots: Indices
-) -> Floats: ...
+    capsule: object,
+    data: NDArray[np.float64],
+    heads: NDArray[np.intp],
+    last: NDArray[np.intp],
+    slots: NDArray[np.intp],
+) -> NDArray[np.float64]: ...
 def _reduce_tile(
-    tile: Floats, heads: Indices, first: int, labels: Indices, starts: Indices, out: Floats
+    tile: NDArray[np.float64],
+    heads: NDArray[np.intp],
+    first: int,
+    labels: NDArray[np.intp],
+    starts: NDArray[np.intp],
+    out: NDArray[np.float64],
 ) -> None: ...
 def _scatter(
-    reduced: Floats, heads: Indices, labels: Indices, offsets: Indices, sums: Floats
+    reduced: NDArray[np.float64],
+    heads: NDArray[np.intp],
+    labels: NDArray[np.intp],
+    offsets: NDArray[np.intp],
+    sums: NDArray[np.float64],
 ) -> None: ...
