@@ -25,7 +25,7 @@ def test_options_reach_the_reader(tmp_path):
 def test_labels_typed_as_text_find_numbers_and_continuous_columns_are_refused(tmp_path):
     rows = [f"{-9 if i == 0 else i % 3},{i}.5,{i % 2}" for i in range(60)]
     path = write(tmp_path / "a.csv", ["snp,age,y", *rows])
-    with pytest.raises(ValueError, match="--bins"):
+    with pytest.raises(ValueError, match="bins=3"):
         load(path, "--missing=-9")
     study = load(path, "--missing", "-9", "--bins", 2, "--case", 0)
     assert (study.factors.n_levels.tolist(), study.case) == ([3, 2], 0)

@@ -9,8 +9,9 @@ import pytest
 
 from reference.studies import Sample, calls_of, write, write_vcf
 from tuplestat import io
+from tuplestat._data._table import Table
 from tuplestat.io import _files
-from tuplestat.io._genotypes import _bed
+from tuplestat.io._genotypes import _bed, _formats
 
 SAMPLE = Sample()
 
@@ -222,3 +223,17 @@ def test_a_bed_is_read_without_pandas(tmp_path):
     command = [sys.executable, "-c", code, SAMPLE.write_bed(tmp_path)]
     modules = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     assert not {"pandas", "scipy"} & set(modules)
+
+
+def test_a_row_is_all_that_a_format_needs(tmp_path, monkeypatch):
+    def read(path, selection):
+        return Table.pack(pd.DataFrame({"a": [0, 1, 2], "status": [0, 1, 1]}))
+
+    row = _formats.Format(".new", read, companions=(".who",))
+    monkeypatch.setattr(_formats, "FORMATS", (*_formats.FORMATS, row))
+    files = [tmp_path / "set.new", tmp_path / "set.who"]
+    for file in files:
+        file.touch()
+    for path in (*files, tmp_path / "set"):
+        assert io.read_study(path).names == ("a",)
+        assert set(_formats.files_of_set(path)) == {path, *files}

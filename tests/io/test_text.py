@@ -9,6 +9,7 @@ import pytest
 
 from reference.studies import Sample, calls_of, write
 from tuplestat import io
+from tuplestat._core._errors import InputError
 from tuplestat._data._prepare import prepare_study
 from tuplestat.io import _read_series
 from tuplestat.io._cells import Splitter
@@ -276,5 +277,5 @@ def test_fuzzed_files_give_a_study_or_a_value_error(tmp_path, name):
             try:
                 outcomes.add(type(read(path)))
             except ValueError as error:
-                outcomes.add(type(error))
+                outcomes.add(ValueError if isinstance(error, InputError) else type(error))
     assert outcomes - {pd.DataFrame} == {io.Study, ValueError}

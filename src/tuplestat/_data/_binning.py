@@ -9,12 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tuplestat._core._checks import check_integer
+from tuplestat._core._errors import InputError, Option
 from tuplestat._core._text import listing
 from tuplestat._data import _packing
 from tuplestat._data._columns import Column, Packer
 from tuplestat._data._factors import MAX_LEVELS, Factors, Levels
 from tuplestat._data._labels import NO_CALL_TEXT, label_key, parse_number
 from tuplestat._data._quality import refuse_doubtful_number
+from tuplestat._data._study import Study
 from tuplestat._data._table import Table
 
 Bins = int | Mapping[Any, int] | None
@@ -40,9 +42,12 @@ def as_numbers(column: Column, name: Any, missing: Collection[Any]) -> NDArray[n
         keys = [label_key(level) for level in levels]
         values = [np.nan if key in missing or key in NO_CALL_TEXT else key for key in keys]
         if words := [x for x, key in zip(levels, values, strict=True) if isinstance(key, str)]:
-            raise ValueError(
-                f"Column {name!r} cannot be cut into bins, because it holds text: "
-                f"{listing(words, 3)}. Correct it, or leave it out with exclude= (--exclude)."
+            raise InputError(
+                "Column {name!r} cannot be cut into bins, because it holds text: {words}. "
+                "Correct it, or leave it out with {exclude}.",
+                name=name,
+                words=listing(words, 3),
+                exclude=Option("exclude"),
             )
         numbers = np.array([np.nan, *values], np.float64)[codes]
     numbers[np.isin(numbers, [code for code in missing if not isinstance(code, str)])] = np.nan
@@ -80,21 +85,33 @@ def is_numeric(levels: Levels) -> bool:
     return 2 * numbers > len(levels)
 
 
-def _refusal(continuous: Sequence[Any], wordy: Sequence[Any]) -> ValueError:
-    """Names the columns that have too many values."""
-    parts = []
-    if continuous:
-        parts.append(
-            f"These columns are continuous, or have more than {MAX_LEVELS} values: "
-            f"{listing(continuous, 30)}. Cut them at quantiles with bins=3 (--bins 3), or leave "
-            "them out with exclude= (--exclude)."
-        )
-    if wordy:
-        parts.append(
-            f"These columns have more than {MAX_LEVELS} levels: {listing(wordy, 30)}. "
-            "Merge rare levels, or leave them out with exclude= (--exclude)."
-        )
-    return ValueError(" ".join(parts))
+def refuse_wide_columns(study: Study) -> None:
+    """Names the columns that still have too many values, as no search can take them."""
+    if not study.unpacked:
+        return
+    continuous: list[Any] = []
+    wordy: list[Any] = []
+    for position, column in study.unpacked.items():
+        numeric = _survey(column, study.missing or frozenset())[1]
+        (continuous if numeric else wordy).append(study.names[position])
+    numbers = InputError(
+        "These columns are continuous, or have more than {limit} values: {names}. "
+        "Cut them at quantiles with {bins}, or leave them out with {exclude}.",
+        limit=MAX_LEVELS,
+        names=listing(continuous, 30),
+        bins=Option("bins", 3),
+        exclude=Option("exclude"),
+    )
+    words = InputError(
+        "These columns have more than {limit} levels: {names}. "
+        "Merge rare levels, or leave them out with {exclude}.",
+        limit=MAX_LEVELS,
+        names=listing(wordy, 30),
+        exclude=Option("exclude"),
+    )
+    if continuous and wordy:
+        raise InputError("{numbers} {words}", numbers=numbers, words=words)
+    raise numbers if continuous else words
 
 
 def settle_wide_columns(
@@ -103,9 +120,8 @@ def settle_wide_columns(
     kept: NDArray[np.bool_],
     bins: Bins,
     missing: frozenset[Any] | None,
-    postpone: bool,
-) -> Table:
-    """Bin, pack or set aside the chosen columns that have too many values. Updates ``chosen``.
+) -> tuple[Table, NDArray[np.bool_]]:
+    """Bin, pack or set aside the chosen columns that have too many values.
 
     ``missing`` is None if the user has said nothing, and empty if no code means missing.
     """
@@ -117,11 +133,9 @@ def settle_wide_columns(
     if isinstance(bins, Mapping):
         wide.update(np.flatnonzero(table.mask(list(bins), "bins")).tolist())
     if not wide:
-        return table
-    packer = Packer(factors.n_subjects)
+        return table, chosen
+    packer, chosen = Packer(factors.n_subjects), chosen.copy()
     settled, unpacked = [], {}
-    continuous: list[Any] = []
-    wordy: list[Any] = []
     edges, left_out = dict(table.bin_edges), dict(table.left_out)
     covariates = dict(table.covariates)
     for position in sorted(j for j in wide if chosen[j]):
@@ -151,7 +165,6 @@ def settle_wide_columns(
             chosen[position] = False
             continue
         else:
-            (continuous if numeric else wordy).append(name)
             unpacked[position] = column
             continue
         planes = _packing.pack_codes(
@@ -159,8 +172,6 @@ def settle_wide_columns(
         )
         packer.add_factors([position], Factors.from_planes(planes, len(codes), [levels], [0]))
         settled.append(position)
-    if unpacked and not postpone:
-        raise _refusal(continuous, wordy)
     if settled:
         others = np.delete(np.arange(len(factors)), settled)
         packer.add_factors(others, factors.take(others))
@@ -168,7 +179,7 @@ def settle_wide_columns(
     notes = table.notes
     if cut := [name for name in edges if name not in table.bin_edges]:
         notes += (f"Cut at quantiles: {listing(cut)}.",)
-    return replace(
+    table = replace(
         table,
         factors=factors,
         unpacked=unpacked,
@@ -177,6 +188,7 @@ def settle_wide_columns(
         notes=notes,
         bin_edges=edges,
     )
+    return table, chosen
 
 
 def _survey(column: Column, missing: frozenset[Any]) -> tuple[tuple[Any, ...], bool]:

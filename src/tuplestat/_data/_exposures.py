@@ -1,4 +1,4 @@
-"""Columns beside the genotypes, such as an exposure, which become factors when they are named."""
+"""Exposures: the covariates that become factors, because the user names them."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -15,7 +15,7 @@ from tuplestat._data._table import Table
 NO_POSITION = -1
 
 
-def named_covariates(table: Table, names: Collection[Any]) -> list[Any]:
+def find_exposures(table: Table, names: Collection[Any]) -> list[Any]:
     """Those of ``names`` that are covariates and not factors yet, in the table's order."""
     wanted = set(names).intersection(table.covariates).difference(table.left_out)
     if wanted:
@@ -23,26 +23,27 @@ def named_covariates(table: Table, names: Collection[Any]) -> list[Any]:
     return [name for name in table.covariates if name in wanted]
 
 
-def add_covariates(
+def add_exposures(
     table: Table,
+    chosen: NDArray[np.bool_],
     names: Sequence[Any],
     kept: NDArray[np.bool_],
     bins: Bins,
     missing: frozenset[Any] | None,
-    postpone: bool,
 ) -> tuple[Table, NDArray[np.bool_]]:
-    """The table with these covariates as its last factors, and a mask of those that can stay.
+    """The table with these exposures as its last factors, and ``chosen`` extended to them.
 
     They are binned on their own, so that the genotypes are copied only once.
     """
+    if not names:
+        return table, chosen
     packer = Packer(table.factors.n_subjects)
     for position, name in enumerate(names):
         packer.add_column(position, table.covariates[name])
     if isinstance(bins, Mapping):
         bins = {name: count for name, count in bins.items() if name in names}
-    chosen = np.ones(len(names), bool)
     added = replace(table, names=tuple(names), factors=packer.factors(), unpacked=packer.unpacked)
-    added = settle_wide_columns(added, chosen, kept, bins, missing, postpone)
+    added, usable = settle_wide_columns(added, np.ones(len(names), bool), kept, bins, missing)
     variants = table.variants and {
         key: np.append(x, np.full(len(names), None if x.dtype == object else NO_POSITION, x.dtype))
         for key, x in table.variants.items()
@@ -54,4 +55,4 @@ def add_covariates(
         unpacked={**table.unpacked, **{len(table.names) + j: x for j, x in added.unpacked.items()}},
         variants=variants,
     )
-    return joined, chosen
+    return joined, np.append(chosen, usable)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tuplestat._core._errors import InputError, Remedy
 from tuplestat._core._text import listing
 from tuplestat._data._factors import Factors, Levels, Recoding
-from tuplestat._data._labels import label_key, stray_calls
+from tuplestat._data._labels import HAPLOID, label_key, stray_calls
 
 MAX_MISSING = 0.25
 _SUSPECT_CODES = {-1, -9, -99, -127, -128, -999, -9999, 9, 99, 255, 999}
@@ -120,9 +121,13 @@ def refuse_doubtful_number(numbers: NDArray[np.float64], name: Any) -> None:
 
 
 def _ask_about(code: Any, finding: str) -> ValueError:
-    return ValueError(
-        f"{finding}. If {code!r} means a missing call, pass missing={code!r} (--missing={code!r}). "
-        "If it is a real value, pass missing=[] (--missing=NA)."
+    return InputError(
+        "{finding}. If {code!r} means a missing call, pass {as_missing}. "
+        "If it is a real value, pass {as_level}.",
+        finding=finding,
+        code=code,
+        as_missing=Remedy(f"missing={code!r}", f"--missing={code!r}"),
+        as_level=Remedy("missing=[]", "--missing=NA"),
     )
 
 
@@ -137,3 +142,38 @@ def unfit_factors(
         position: too_sparse if sparse[position] else "constant"
         for position in np.flatnonzero(sparse | constant).tolist()
     }
+
+
+def _alleles(levels: Levels) -> list[Sequence[str]] | None:
+    """The alleles of each level, if the levels are genotypes or counts of an allele."""
+    if all(type(level) is int and 0 <= level <= 2 for level in levels):
+        return [("aa", "ab", "bb")[level] for level in levels]
+    alleles: list[Sequence[str]] = []
+    for level in map(str, levels):
+        if level.endswith(HAPLOID):
+            alleles.append([level.removesuffix(HAPLOID)])
+        elif "/" in level:
+            alleles.append(level.split("/"))
+        elif 2 <= len(level) <= 4 and (
+            set(level) <= set("ABCDGITN") or len(set(level.lower())) == 1
+        ):
+            alleles.append(level)
+        else:
+            return None
+    return alleles
+
+
+def rare_variants(tally: Tally, min_maf: float) -> dict[int, str]:
+    """The variants whose alleles, but for the commonest, have a frequency below ``min_maf``."""
+    order = np.argsort(tally.kind_of, kind="stable")
+    members = np.split(order, np.flatnonzero(np.diff(tally.kind_of[order])) + 1)
+    rare: list[int] = []
+    for (levels, codes), columns in zip(tally.kinds, members, strict=True):
+        if not (alleles := _alleles(levels)):
+            continue
+        names = {allele for genotype in alleles for allele in genotype}
+        copies = np.array([[genotype.count(name) for name in names] for genotype in alleles])
+        counts = tally.counts[columns][:, np.flatnonzero(codes)] @ copies
+        total = counts.sum(axis=1)
+        rare += columns[(total - counts.max(axis=1)) / total < min_maf].tolist()
+    return dict.fromkeys(rare, f"minor allele frequency below {min_maf:g}")

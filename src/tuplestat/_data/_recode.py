@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tuplestat._data._binning import as_numbers, bin_codes
-from tuplestat._data._columns import pack_columns
 from tuplestat._data._factors import Levels
 from tuplestat._data._labels import label_key, read_values
 from tuplestat._data._quality import check_missing
@@ -37,11 +36,7 @@ def encode(
     missing: Any = None,
 ) -> NDArray[np.uint8]:
     """The stored codes of the named columns of ``X``, a row each; 0 if missing or unseen."""
-    if isinstance(X, Study):
-        table = Table.of(X)
-    else:
-        all_names, packer = pack_columns(X)
-        table = Table(all_names, packer.factors(), packer.unpacked)
+    table = Table.of(X) if isinstance(X, Study) else Table.pack(X)
     codes = np.empty((len(names), table.factors.n_subjects), np.uint8)
     for row, name, known in zip(codes, names, levels, strict=True):
         column = table.column(name)

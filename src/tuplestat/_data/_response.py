@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tuplestat._core._errors import InputError, Option, Remedy
 from tuplestat._core._text import listing
 from tuplestat._data._columns import Column
 from tuplestat._data._factors import Levels
@@ -43,13 +44,22 @@ def _choose_case(labels: Levels, case: Any, what: str) -> int:
         for wanted, among in ((case, list(labels)), (label_key(case), keys)):
             if wanted in among:
                 return among.index(wanted)
-        raise ValueError(f"case={case!r} is not a label of {what}, which has {listing(labels)}.")
+        raise InputError(
+            "{case} is not a label of {what}, which has {labels}.",
+            case=Remedy(f"case={case!r}", f"--case {case!r}"),
+            what=what,
+            labels=listing(labels),
+        )
     for choice in (0, 1):
         if _is_plain(keys[1 - choice], keys[choice]):
             return choice
-    raise ValueError(
-        f"It is not clear whether {labels[0]!r} or {labels[1]!r} marks the cases in {what}. "
-        "Name that label with case= (--case)."
+    raise InputError(
+        "It is not clear whether {first!r} or {second!r} marks the cases in {what}. "
+        "Name that label with {case}.",
+        first=labels[0],
+        second=labels[1],
+        what=what,
+        case=Option("case"),
     )
 
 
@@ -68,16 +78,23 @@ def read_response(
         kept = [k for k in kept if label_key(levels[k]) not in missing]
     labels = tuple(levels[k] for k in kept)
     if len(labels) > 2:
-        raise ValueError(
-            f"MDR needs a binary response, but {what} has {len(labels):,} values: "
-            f"{listing(labels, 5)}. Recode it as cases and controls, or name a code that means "
-            "'unknown' with missing= (--missing)."
+        raise InputError(
+            "MDR needs a binary response, but {what} has {count:,} values: {labels}. Recode it as "
+            "cases and controls, or name a code that means 'unknown' with {missing}.",
+            what=what,
+            count=len(labels),
+            labels=listing(labels, 5),
+            missing=Option("missing"),
         )
     if len(labels) < 2:
         found = f"only the value {labels[0]!r}" if labels else "no values"
-        raise ValueError(
-            f"MDR needs both cases and controls, but {what} has {found}. Give another response; "
-            "for a file, with response= (--response) or phenotypes= (--phenotypes)."
+        raise InputError(
+            "MDR needs both cases and controls, but {what} has {found}. Give another response; "
+            "for a file, with {response} or {phenotypes}.",
+            what=what,
+            found=found,
+            response=Option("response"),
+            phenotypes=Option("phenotypes"),
         )
     choice = _choose_case(labels, case, what)
     is_case = codes == kept[choice] + 1

@@ -40,7 +40,7 @@ def find_names(names: Sequence[Any], wanted: Iterable[Any]) -> dict[Any, int]:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Study:
-    """Factors and a two-valued response, as `io.read_study` returns them.
+    """Factors and a two-valued response, from `io.read_study` or `io.make_study`.
 
     A study stands for ``X`` and ``y`` in every function of `tuplestat.mdr`.
 
@@ -72,8 +72,8 @@ class Study:
         By position, the columns with too many values to be factors. A search cuts them if it is
         given ``bins=``, and otherwise refuses them unless they are excluded.
     covariates : dict
-        By name, columns that can serve as strata or groups. One is searched only if ``include``,
-        ``among`` or ``sets`` names it.
+        By name, columns beside the factors, which can serve as strata or groups. One is searched,
+        as an exposure, only if ``include``, ``among`` or ``sets`` names it.
     missing, bins
         These options as the study was read with them. They hold for its covariates too.
     settings : dict

@@ -1,14 +1,14 @@
 """The packed columns of an array, frame or file, on their way to being a study."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tuplestat._core._text import listing
-from tuplestat._data._columns import Column
+from tuplestat._data._columns import Column, pack_columns
 from tuplestat._data._factors import Factors
 from tuplestat._data._study import Study, find_names, unknown_names
 
@@ -30,7 +30,7 @@ def list_names(names: Any, option: str) -> list[Any]:
 
 @dataclass(frozen=True)
 class Table:
-    """Packed columns, before any is chosen or checked. The fields are those of a `Study`."""
+    """Packed columns, before any is chosen or checked. The first fields are those of a `Study`."""
 
     names: tuple[Any, ...]
     factors: Factors
@@ -41,10 +41,32 @@ class Table:
     left_out: Mapping[Any, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     bin_edges: Mapping[Any, tuple[float, ...]] = field(default_factory=dict)
+    # Masks of subjects to leave out, each with its reason.
+    dropped: tuple[tuple[NDArray[np.bool_], str], ...] = ()
+    # Whether people may have typed the calls, and mistyped some.
+    typed: bool = False
+    # The factors of the study that this table came from, whose planes must not be overwritten.
+    borrowed: Factors | None = None
+
+    @classmethod
+    def pack(cls, X: Any, workers: int = 1) -> "Table":
+        names, packer = pack_columns(X, workers=workers)
+        return cls(names, packer.factors(), packer.unpacked)
 
     @classmethod
     def of(cls, study: Study) -> "Table":
-        return cls(**{item.name: getattr(study, item.name) for item in fields(cls)})
+        return cls(
+            study.names,
+            study.factors,
+            study.unpacked,
+            study.covariates,
+            study.variants,
+            study.subject_ids,
+            study.left_out,
+            study.notes,
+            study.bin_edges,
+            borrowed=study.factors,
+        )
 
     def column(self, name: Any) -> Column:
         if name in self.covariates:

@@ -5,8 +5,14 @@ from collections.abc import Sequence
 
 from tuplestat._data._prepare import prepare_study
 from tuplestat._data._quality import MAX_MISSING
-from tuplestat._data._study import Study
-from tuplestat.io import read_study
+from tuplestat.cli._shared import keywords
+from tuplestat.io import Study, read_study
+
+_KEYWORDS = (
+    *("response", "case", "phenotypes", "id_column", "among", "exclude", "missing", "bins"),
+    *("strata", "groups", "min_maf", "max_missing", "region", "snps", "subjects"),
+    *("exclude_subjects", "sheet", "decimal"),
+)
 
 
 def split_names(text: str) -> list[str]:
@@ -64,26 +70,6 @@ def add_study_options(parser: ArgumentParser) -> None:
 
 def load_study(arguments: Namespace, include: Sequence[str] = ()) -> Study:
     """The study, with every option applied: it is ready to search."""
-    study = read_study(
-        arguments.file,
-        arguments.response,
-        arguments.case,
-        arguments.phenotypes,
-        among=arguments.among,
-        exclude=arguments.exclude,
-        exposures=[*(arguments.exposures or ()), *include],
-        missing=arguments.missing,
-        bins=arguments.bins,
-        strata=arguments.strata,
-        groups=arguments.groups,
-        min_maf=arguments.min_maf,
-        max_missing=arguments.max_missing,
-        region=arguments.region,
-        snps=arguments.snps,
-        subjects=arguments.subjects,
-        exclude_subjects=arguments.exclude_subjects,
-        id_column=arguments.id_column,
-        sheet=arguments.sheet,
-        decimal=arguments.decimal,
-    )
-    return prepare_study(study)
+    exposures = [*(arguments.exposures or ()), *include]
+    study = read_study(arguments.file, exposures=exposures, **keywords(arguments, *_KEYWORDS))
+    return prepare_study(study)  # refuses continuous columns, which a reader leaves to the search

@@ -40,7 +40,7 @@ def format_of(path: Path) -> str:
 
 def companion(path: Path, suffix: str) -> Path:
     """The file of the same set with another suffix."""
-    candidates = _spellings(uncompressed_name(path).with_suffix(""), suffix)
+    candidates = spellings(uncompressed_name(path).with_suffix(""), suffix)
     for candidate in filter(Path.exists, candidates):
         return candidate
     raise FileNotFoundError(
@@ -48,14 +48,14 @@ def companion(path: Path, suffix: str) -> Path:
     )
 
 
-def _spellings(start: Path, suffix: str) -> list[Path]:
+def spellings(start: Path, suffix: str) -> list[Path]:
     return [Path(f"{start}{ending}") for ending in (suffix, suffix.upper(), suffix + ".gz")]
 
 
 def files_of_set(path: Path) -> list[Path]:
     """Every file that a reader may open for ``path``, which can name a whole PLINK set."""
     start = uncompressed_name(path).with_suffix("") if format_of(path) in _PLINK_SUFFIXES else path
-    others = (file for suffix in _PLINK_SUFFIXES for file in _spellings(start, suffix))
+    others = (file for suffix in _PLINK_SUFFIXES for file in spellings(start, suffix))
     return [path, *filter(Path.exists, others)]
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tuplestat._core._errors import InputError, Option
 from tuplestat._data._table import Table
 from tuplestat.io._files import PathLike, as_path, cell_text, read_text
 
@@ -47,7 +48,11 @@ def subject_keys(table: Table) -> list[Entry]:
 def listed_subjects(table: Table, names: Names, source: str) -> tuple[NDArray[np.bool_], list[str]]:
     """A mask of the subjects listed by ID, or by family and ID; and the entries that fit none."""
     if table.subject_ids is None:
-        raise ValueError(f"{source} has no ID column. Name one with id_column= (--id-column).")
+        raise InputError(
+            "{source} has no ID column. Name one with {option}.",
+            source=source,
+            option=Option("id_column"),
+        )
     keys, lines = subject_keys(table), read_list(names)
     known = {*keys, *(key[-1:] for key in keys)}
     if len(lines) == 1 and len(set(lines[0])) > 1 and all((x,) in known for x in lines[0]):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tuplestat._core._errors import InputError, Option
 from tuplestat._core._text import counted, listing
 from tuplestat._data._columns import Column
 from tuplestat._data._table import Table
@@ -77,9 +78,10 @@ def join_phenotypes(
     table: Table, source: str, phenotypes: Any, id_column: str | None, decimal: str | None
 ) -> Phenotypes:
     if table.subject_ids is None:
-        raise ValueError(
-            f"Phenotypes are joined by ID, and {source} has no ID column. "
-            "Name one with id_column= (--id-column)."
+        raise InputError(
+            "Phenotypes are joined by ID, and {source} has no ID column. Name one with {option}.",
+            source=source,
+            option=Option("id_column"),
         )
     sheet = _open(phenotypes, table.subject_ids, decimal)
     if id_column is not None and match_name(id_column, sheet.names) not in sheet.names:
@@ -106,9 +108,14 @@ def join_phenotypes(
     row_of = {key: row for row, key in enumerate(theirs) if key != ""}
     rows = np.array([row_of.pop(key, -1) for key in ours], np.int64)
     if (rows < 0).all():
-        raise ValueError(
-            f"No ID of {source} ({listing(ours, 3)}) is among those of {sheet.source} "
-            f"({listing(theirs, 3)}). Name the column of IDs with id_column= (--id-column)."
+        raise InputError(
+            "No ID of {source} ({ours}) is among those of {other} ({theirs}). "
+            "Name the column of IDs with {option}.",
+            source=source,
+            ours=listing(ours, 3),
+            other=sheet.source,
+            theirs=listing(theirs, 3),
+            option=Option("id_column"),
         )
     notes = []
     if row_of:

@@ -1,50 +1,56 @@
 """Reads a study in any format, joins its phenotypes and applies the filters."""
 
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tuplestat._core._checks import check_number
-from tuplestat._core._text import counted, listing
-from tuplestat._data._prepare import GROUPS_ADVICE, Options, build_study
+from tuplestat._core._errors import InputError, Option
+from tuplestat._core._text import listing
+from tuplestat._data._build import build_study
 from tuplestat._data._quality import MAX_MISSING
+from tuplestat._data._request import Request, find_roles
 from tuplestat._data._study import Study, find_names
 from tuplestat._data._table import Table, is_name, list_names
-from tuplestat.io._files import PathLike, as_path, companion, format_of
-from tuplestat.io._genotypes._bed import read_bed
-from tuplestat.io._genotypes._ped import read_ped, read_raw
+from tuplestat.io._files import PathLike, as_path
+from tuplestat.io._filters import Filters
+from tuplestat.io._genotypes._formats import main_file, reader_of
 from tuplestat.io._genotypes._plink import PEDIGREE
 from tuplestat.io._genotypes._tables import guess_response, named_like_response, sheet_table
-from tuplestat.io._genotypes._variants import VariantFilter, parse_regions, rare_variants
-from tuplestat.io._genotypes._vcf import read_bcf, read_vcf
-from tuplestat.io._lists import Names, listed_subjects, read_list, subject_keys
+from tuplestat.io._lists import Names
 from tuplestat.io._phenotypes import Phenotypes, join_phenotypes, plink_response
 from tuplestat.io._tabular._sheets import check_decimal, match_name, read_sheet
 
-_READERS = {
-    ".bed": read_bed,
-    ".ped": read_ped,
-    ".raw": read_raw,
-    ".vcf": read_vcf,
-    ".bcf": read_bcf,
-}
-_MAIN_FILE = {".bim": ".bed", ".fam": ".bed", ".map": ".ped"}
+
+def _with_phenotypes(table: Table, joined: Phenotypes) -> Table:
+    unmatched = listing(np.array(table.subject_ids, object)[~joined.matched])
+    columns = {name: x for name, x in joined.columns.items() if name not in joined.ids}
+    return replace(
+        table,
+        covariates={**table.covariates, **columns},
+        notes=table.notes + joined.notes,
+        dropped=(*table.dropped, (~joined.matched, f"with no row in {joined.source}: {unmatched}")),
+    )
 
 
-def _main_file(path: Path) -> Path:
-    """A PLINK set can be named by any of its files, or by their common start."""
-    if format_of(path) in _MAIN_FILE:
-        return companion(path, _MAIN_FILE[format_of(path)])
-    if format_of(path) in (".pgen", ".bgen"):
-        raise ValueError(f"{path.name} cannot be read. Convert it with plink2 --make-bed.")
-    sets = (Path(f"{path}{suffix}") for suffix in (".bed", ".ped"))
-    return path if path.is_file() else next(filter(Path.is_file, sets), path)
+def _with_plink_coding(
+    table: Table, response: Any, joined: Phenotypes | None, source: str
+) -> Table:
+    """Reads the response as PLINK would, where it comes from or goes with a file of genotypes."""
+    if joined is not None and response in joined.columns:
+        source, from_plink = joined.source, joined.from_plink
+        if table.typed and not from_plink:
+            return table
+    elif response == PEDIGREE[-1] and "IID" in table.covariates:
+        from_plink = True
+    else:
+        return table
+    column, notes = plink_response(table.column(response), source, from_plink)
+    return replace(
+        table, covariates={**table.covariates, response: column}, notes=table.notes + notes
+    )
 
 
 def _default_response(
@@ -69,40 +75,15 @@ def _default_response(
     if "PHENOTYPE" in table.covariates:
         return "PHENOTYPE"
     if table.variants is not None:
-        raise ValueError(
-            f"{source} holds no phenotypes. Give a table of subject IDs and responses with "
-            "phenotypes= (--phenotypes)."
+        raise InputError(
+            "{source} holds no phenotypes. "
+            "Give a table of subject IDs and responses with {option}.",
+            source=source,
+            option=Option("phenotypes"),
         )
     two_levels = (table.factors.level_counts()[:, 1:] > 0).sum(axis=1) == 2
     binary = [table.names[j] for j in np.flatnonzero(two_levels)]
     return guess_response(names, [name for name in binary if name not in taken], source)
-
-
-def _dependence_notes(table: Table) -> list[str]:
-    """What the file shows of subjects that are not independent draws."""
-    if table.subject_ids is None:
-        return []
-    keys, notes = subject_keys(table), []
-    if repeated := [" ".join(key) for key, n in Counter(keys).items() if n > 1 and key[-1]]:
-        notes.append(f"More than one row has the ID {listing(repeated)}. {GROUPS_ADVICE}")
-    if {"FID", "PAT", "MAT"} <= table.covariates.keys():
-        sizes = Counter(key[0] for key in keys)
-        has_parent = np.zeros(len(keys), bool)
-        for parent in ("PAT", "MAT"):
-            codes, levels = table.covariates[parent].levels()
-            has_parent |= np.array([False, *(str(x) not in ("0", "-9") for x in levels)])[codes]
-        families = {keys[i][0] for i in np.flatnonzero(has_parent) if sizes[keys[i][0]] > 1}
-        if families:
-            count = counted(sum(sizes[family] for family in families), "subject")
-            notes.append(f"The pedigree puts {count} in families (FID). {GROUPS_ADVICE}")
-    return notes
-
-
-def _check_limit(name: str, value: object, high: float) -> float:
-    number = check_number(name, value)
-    if not 0 <= number <= high:
-        raise ValueError(f"{name} must lie between 0 and {high:g}, not {value!r}.")
-    return number
 
 
 def _as_written(table: Table, given: Any) -> Any:
@@ -196,51 +177,23 @@ def read_study(
     >>> study.names, study.n_cases, study.factors.levels(1)
     (('rs1', 'rs2'), 1, ('CC', 'CT'))
     """
-    path = _main_file(as_path(path))
+    path = main_file(as_path(path))
     check_decimal(decimal)
-    min_maf = _check_limit("min_maf", min_maf, 0.5)
-    max_missing = _check_limit("max_missing", max_missing, MAX_MISSING)
+    filters = Filters.check(min_maf, max_missing, region, snps, subjects, exclude_subjects)
     if not is_name(response):
         raise TypeError("response must name a column. Pass other responses in phenotypes=.")
-    selection = VariantFilter(
-        None if snps is None else frozenset(name for line in read_list(snps) for name in line),
-        None if region is None else parse_regions(region),
-    )
-    if reader := _READERS.get(format_of(path)):
-        table = reader(path, selection)
+    if reader := reader_of(path):
+        table = reader(path, filters.variants)
     else:
-        roles = [name for name in (response, strata, groups) if isinstance(name, str)]
+        needed = [name for name in (response, strata, groups) if isinstance(name, str)]
         table = sheet_table(
-            read_sheet(path, sheet=sheet, decimal=decimal), selection, id_column, roles
+            read_sheet(path, sheet=sheet, decimal=decimal), filters.variants, id_column, needed
         )
-    notes = [*table.notes, *_dependence_notes(table)]
-    if selection.snps and (absent := selection.snps.difference(table.names, table.left_out)):
-        notes.append(
-            f"Did not find {counted(len(absent), 'listed SNP')}: {listing(sorted(absent))}."
-        )
-
-    dropped = []
-    for names, keep in ((subjects, True), (exclude_subjects, False)):
-        if names is not None:
-            listed, unknown = listed_subjects(table, names, path.name)
-            if keep and not listed.any():
-                raise ValueError(
-                    f"None of the listed subjects ({listing(unknown, 3)}) is among those of "
-                    f"{path.name} ({listing(table.subject_ids or (), 3)})."
-                )
-            dropped.append((listed != keep, "by request"))
-            if unknown:
-                notes.append(
-                    f"Did not find {counted(len(unknown), 'listed subject')}: {listing(unknown)}."
-                )
+    table = filters.apply(table, path.name)
     joined = None
     if phenotypes is not None:
         joined = join_phenotypes(table, path.name, phenotypes, id_column, decimal)
-        unmatched = listing(np.array(table.subject_ids, object)[~joined.matched])
-        dropped.append((~joined.matched, f"with no row in {joined.source}: {unmatched}"))
-        notes += joined.notes
-        columns = {name: x for name, x in joined.columns.items() if name not in joined.ids}
-        table = replace(table, covariates={**table.covariates, **columns})
+        table = _with_phenotypes(table, joined)
 
     among = _as_written(table, among)
     exposures = _as_written(table, list_names(exposures, "exposures"))
@@ -250,32 +203,9 @@ def read_study(
         taken.update(list_names(among, "among"), exposures or ())
         response = _default_response(table, joined, taken, path.name)
     response = _as_written(table, response)
-    plink: tuple[str, bool] | None
-    if joined is not None and response in joined.columns:
-        plink = joined.source, joined.from_plink
-    else:
-        plink = (
-            (path.name, True) if response == PEDIGREE[-1] and "IID" in table.covariates else None
-        )
-    if plink and (reader or plink[1]):
-        column, coding = plink_response(table.column(response), *plink)
-        table = replace(table, covariates={**table.covariates, response: column})
-        notes += coding
-
-    options = Options(
-        among=among,
-        include=exposures,
-        exclude=_as_written(table, exclude),
-        case=case,
-        missing=missing,
-        bins=bins,
-        strata=strata,
-        groups=groups,
-        typed=reader is None,
-        max_missing=max_missing,
-        screen=partial(rare_variants, min_maf=min_maf) if min_maf else None,
-        dropped=dropped,
+    table = _with_plink_coding(table, response, joined, path.name)
+    exclude = _as_written(table, exclude)
+    request = Request(
+        among, exclude, exposures, case, missing, bins, filters.min_maf, filters.max_missing
     )
-    return build_study(
-        replace(table, notes=tuple(notes)), response, options, fresh=True, postpone=True
-    )
+    return build_study(table, find_roles(table, response, strata, groups), request)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from tuplestat._core._errors import InputError, Option
 from tuplestat._core._text import listing
 from tuplestat._data._study import unknown_names
 from tuplestat._data._table import Table
@@ -61,13 +62,18 @@ def guess_response(names: Sequence[Any], binary: Sequence[Any], source: str) -> 
             return candidates[0]
     candidates = named or binary
     hint = f"It could be {listing(candidates)}." if candidates else "No column has two values."
-    raise ValueError(f"Name the response of {source} with response= (--response). {hint}")
+    raise InputError(
+        "Name the response of {source} with {response}. {hint}",
+        source=source,
+        response=Option("response"),
+        hint=hint,
+    )
 
 
 def sheet_table(
-    sheet: Sheet, selection: VariantFilter, id_column: str | None, roles: Collection[Any]
+    sheet: Sheet, selection: VariantFilter, id_column: str | None, needed: Collection[Any]
 ) -> Table:
-    """``roles`` names the columns that the user wants for something, which no filter drops."""
+    """``needed`` names the columns that the user wants for something, which no filter drops."""
     selection.require_places(sheet.source)
     if not sheet.has_header:
         raise ValueError(f"{sheet.source} has no header. Its first row must name the columns.")
@@ -79,7 +85,7 @@ def sheet_table(
         aside.update(name for name in sheet.names if str(name).endswith("_HET"))
     if selection.snps is not None:
         aside.update(name for name in sheet.names if str(name) not in selection.snps)
-    aside -= {match_name(name, sheet.names) for name in roles}
+    aside -= {match_name(name, sheet.names) for name in needed}
     positions = [j for j, name in enumerate(sheet.names) if name not in aside]
     if not positions:
         raise (
@@ -95,4 +101,5 @@ def sheet_table(
         covariates={name: sheet.column(j) for j, name in enumerate(sheet.names) if name in aside},
         subject_ids=tuple(sheet.texts(sheet.names.index(ids[0]))) if ids else None,
         left_out={name: "it identifies subjects" for name in ids if name in aside},
+        typed=True,
     )

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tuplestat._data._factors import Factors, Levels
-from tuplestat._data._labels import HAPLOID, genotype_label, sort_levels
-from tuplestat._data._quality import Tally
+from tuplestat._core._errors import InputError, Option, Remedy
+from tuplestat._data._factors import Factors
+from tuplestat._data._labels import genotype_label, sort_levels
 
 Variants = dict[str, NDArray[Any]]
 
@@ -95,7 +95,12 @@ class VariantFilter:
 
     def require_places(self, source: str) -> None:
         if self.regions is not None:
-            raise ValueError(f"{source} has no positions, so region= cannot apply. Use snps=.")
+            raise InputError(
+                "{source} has no positions, so {region} cannot apply. Use {snps}.",
+                source=source,
+                region=Option("region"),
+                snps=Option("snps"),
+            )
 
 
 def nothing_selected(source: str) -> ValueError:
@@ -111,44 +116,11 @@ def parse_regions(region: str | Sequence[str]) -> tuple[tuple[str, int, float], 
         if match and match[2] and match[3] != "-":
             end = int(match[4] or start)
         if not match or end < start:
-            raise ValueError(
-                f"A region is written '6' or '6:29000000-34000000', not {text!r}. "
-                "For several, give a list or repeat --region."
+            raise InputError(
+                "A region is written '6' or '6:29000000-34000000', not {text!r}. "
+                "For several, {remedy}.",
+                text=text,
+                remedy=Remedy("give a list", "repeat --region"),
             )
         regions.append((_chromosome_key(match[1]), start, end))
     return tuple(regions)
-
-
-def _alleles(levels: Levels) -> list[Sequence[str]] | None:
-    """The alleles of each level, if the levels are genotypes or counts of an allele."""
-    if all(type(level) is int and 0 <= level <= 2 for level in levels):
-        return [("aa", "ab", "bb")[level] for level in levels]
-    alleles: list[Sequence[str]] = []
-    for level in map(str, levels):
-        if level.endswith(HAPLOID):
-            alleles.append([level.removesuffix(HAPLOID)])
-        elif "/" in level:
-            alleles.append(level.split("/"))
-        elif 2 <= len(level) <= 4 and (
-            set(level) <= set("ABCDGITN") or len(set(level.lower())) == 1
-        ):
-            alleles.append(level)
-        else:
-            return None
-    return alleles
-
-
-def rare_variants(tally: Tally, min_maf: float) -> dict[int, str]:
-    """The variants whose alleles, but for the commonest, have a frequency below ``min_maf``."""
-    order = np.argsort(tally.kind_of, kind="stable")
-    members = np.split(order, np.flatnonzero(np.diff(tally.kind_of[order])) + 1)
-    rare: list[int] = []
-    for (levels, codes), columns in zip(tally.kinds, members, strict=True):
-        if not (alleles := _alleles(levels)):
-            continue
-        names = {allele for genotype in alleles for allele in genotype}
-        copies = np.array([[genotype.count(name) for name in names] for genotype in alleles])
-        counts = tally.counts[columns][:, np.flatnonzero(codes)] @ copies
-        total = counts.sum(axis=1)
-        rare += columns[(total - counts.max(axis=1)) / total < min_maf].tolist()
-    return dict.fromkeys(rare, f"minor allele frequency below {min_maf:g}")

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tuplestat._core._errors import InputError, Option
 from tuplestat._core._extras import import_extra
 from tuplestat._core._text import listing
 from tuplestat._data import _packing
@@ -45,7 +46,12 @@ def _choose_page(path: Path, book: Any, sheet: str | None) -> Any:
         chosen = [page for page in pages if page.title.lower() == str(sheet).lower()]
     if len(chosen) != 1:
         titles = listing(page.title for page in pages)
-        raise ValueError(f"Choose a sheet of {path.name} with sheet= (--sheet): {titles}.")
+        raise InputError(
+            "Choose a sheet of {file} with {sheet}: {titles}.",
+            file=path.name,
+            sheet=Option("sheet"),
+            titles=titles,
+        )
     return chosen[0]
 
 

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tuplestat._core._errors import InputError
 from tuplestat._data._labels import MISSING_TEXT
 from tuplestat.io._cells import Splitter
 from tuplestat.io._files import RaggedCells, as_matrix
-from tuplestat.io._tabular._numbers import is_number, plain_number
+from tuplestat.io._tabular._numbers import EITHER_MARK, is_number, plain_number
 
 TOTAL_WORDS = ("total", "totals", "grand total", "sum", "mean", "average")
 
@@ -116,9 +117,11 @@ def _is_one_column(lines: Sequence[str], decimal: str | None) -> bool:
     ):
         return False
     if decimal is None and all("," in line for line in lines):
-        raise ValueError(
-            f"It is not clear whether {numbers[0]!r} is one number or two. Add a header, or name "
-            "the decimal mark with decimal='.' or decimal=',' (--decimal)."
+        raise InputError(
+            "It is not clear whether {text!r} is one number or two. Add a header, or name "
+            "the decimal mark with {marks}.",
+            text=numbers[0],
+            marks=EITHER_MARK,
         )
     return decimal != "." and any("," in line for line in numbers)
 

@@ -3,6 +3,10 @@
 import re
 from collections.abc import Iterable
 
+from tuplestat._core._errors import InputError, Remedy
+
+EITHER_MARK = Remedy("decimal='.' or decimal=','", "--decimal . or --decimal ,")
+
 _GAP = "[ '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
 
 
@@ -40,8 +44,10 @@ def decimal_mark(texts: Iterable[str], separator: str | None) -> str:
             if fits and ("," in text or separator == ";"):
                 doubtful = text
     if doubtful:
-        raise ValueError(
-            f"It is not clear whether {doubtful!r} has a decimal mark or sets thousands apart. "
-            "Name the decimal mark with decimal='.' or decimal=',' (--decimal)."
+        raise InputError(
+            "It is not clear whether {text!r} has a decimal mark or sets thousands apart. "
+            "Name the decimal mark with {marks}.",
+            text=doubtful,
+            marks=EITHER_MARK,
         )
     return "."

@@ -1,0 +1,181 @@
+"""The steps from a table to a `Study`.
+
+The steps mark factors in the mask ``chosen`` and subjects in ``kept``. Only the last one cuts the
+planes down to those, so the genotypes are moved once.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tuplestat._data._binning import check_bins, settle_wide_columns
+from tuplestat._data._exposures import add_exposures, find_exposures
+from tuplestat._data._factors import Factors, Recoding
+from tuplestat._data._quality import (
+    rare_variants,
+    refuse_doubtful_levels,
+    tally_levels,
+    unfit_factors,
+)
+from tuplestat._data._request import Request, Roles
+from tuplestat._data._response import Response, read_response
+from tuplestat._data._study import Study
+from tuplestat._data._subjects import Roster, choose_subjects
+from tuplestat._data._table import Table, is_name, list_names
+
+# Ends the notes that no longer apply once there are groups.
+GROUPS_ADVICE = "The results assume independent subjects, unless groups= (--groups) joins them."
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class _Searchable:
+    """The factors that stay, and for each the recoding that drops its unused levels, or -1."""
+
+    chosen: Mask
+    recodings: Sequence[Recoding]
+    recoding_of: NDArray[np.int32]
+
+
+def build_study(table: Table, roles: Roles, request: Request) -> Study:
+    """Uses the table up. Wide columns that ``bins`` does not cut stay in `Study.unpacked`."""
+    bins, missing = check_bins(request.bins), request.missing_codes
+    response, roster = _choose_subjects(table, roles, request)
+    table = _set_roles_aside(table, roles)
+    chosen, named = _choose_factors(table, roles, request)
+    table, chosen = settle_wide_columns(table, chosen, roster.kept, bins, missing)
+    exposures = find_exposures(table, named)
+    table, chosen = add_exposures(table, chosen, exposures, roster.kept, bins, missing)
+    table, searchable = _judge_factors(table, chosen, len(exposures), roster.kept, request)
+    table = _cut_down(table, searchable, roster.kept)
+
+    rows = np.flatnonzero(roster.kept)
+    notes = (x for x in table.notes if roles.groups is None or not x.endswith(GROUPS_ADVICE))
+    return Study(
+        names=table.names,
+        factors=table.factors,
+        is_case=response.is_case[rows],
+        response=roles.response_name,
+        case=response.case,
+        control=response.control,
+        rows=rows,
+        n_input_rows=len(roster.kept),
+        left_out=table.left_out,
+        notes=(*notes, *roster.notes),
+        variants=table.variants,
+        subject_ids=table.subject_ids,
+        strata=roster.strata,
+        strata_labels=roster.strata_labels,
+        groups=roster.groups,
+        bin_edges=table.bin_edges,
+        unpacked=table.unpacked,
+        covariates=table.covariates,
+        missing=missing,
+        bins=bins,
+        settings=settings_of(roles, request),
+    )
+
+
+def settings_of(roles: Roles, request: Request) -> dict[str, Any]:
+    return {
+        "missing": request.missing if is_name(request.missing) else tuple(request.missing),
+        "bins": request.bins,
+        "strata": roles.taken.get("strata"),
+        "groups": roles.taken.get("groups"),
+    }
+
+
+def _choose_subjects(table: Table, roles: Roles, request: Request) -> tuple[Response, Roster]:
+    missing = request.missing_codes or frozenset()
+    wanted = np.ones(table.factors.n_subjects, bool)
+    for unwanted, _ in table.dropped:
+        wanted &= ~unwanted
+    response = read_response(roles.response, roles.response_name, request.case, missing, wanted)
+    return response, choose_subjects(response, roles.strata, roles.groups, missing, table.dropped)
+
+
+def _set_roles_aside(table: Table, roles: Roles) -> Table:
+    """Named strata and groups become covariates, so that the study can name them again."""
+    covariates = dict(table.covariates)
+    for role, column in (("strata", roles.strata), ("groups", roles.groups)):
+        if column is not None and role in roles.taken:
+            covariates[roles.taken[role]] = column
+    left_out = {**table.left_out, **dict.fromkeys(roles.copies, "it is the response")}
+    return replace(table, covariates=covariates, left_out=left_out)
+
+
+def _choose_factors(table: Table, roles: Roles, request: Request) -> tuple[Mask, set[Any]]:
+    """The table's factors that are wanted, and all names asked for, which may be of covariates."""
+    exposures = list_names(request.exposures, "exposures")
+    exclude = list_names(request.exclude, "exclude")
+    for name in exposures:
+        if name in roles.barred or name in exclude:
+            use = f"the {roles.barred[name]}" if name in roles.barred else "excluded"
+            raise ValueError(f"{name!r} cannot be a factor, as it is {use}.")
+    named = [*list_names(request.among, "among"), *exposures]
+    chosen = table.mask(named, "among") | (request.among is None)
+    chosen &= ~table.mask([*exclude, *roles.taken.values(), *roles.copies], "exclude")
+    return chosen, set(named).difference(roles.barred, exclude)
+
+
+def _judge_factors(
+    table: Table, chosen: Mask, n_exposures: int, kept: Mask, request: Request
+) -> tuple[Table, _Searchable]:
+    """Refuse doubtful codes, and leave out unfit factors. The exposures are the last factors."""
+    missing, n_own = request.missing_codes, len(chosen) - n_exposures
+    tally = tally_levels(table.factors, kept, missing or ())
+    packed = chosen.copy()
+    packed[list(table.unpacked)] = False
+    refuse_doubtful_levels(tally, packed, table.names, missing, table.typed)
+    if n_exposures:  # people type these, wherever the genotypes come from
+        is_exposure = np.arange(len(packed)) >= n_own
+        refuse_doubtful_levels(tally, packed & is_exposure, table.names, missing, typed=True)
+    unfit = unfit_factors(tally, packed, int(np.count_nonzero(kept)), request.max_missing)
+    if request.min_maf:
+        rare = rare_variants(tally, request.min_maf).items()
+        unfit = {j: why for j, why in rare if packed[j] and j < n_own} | unfit
+    chosen = chosen.copy()
+    chosen[list(unfit)] = False
+    left_out = {**table.left_out, **{table.names[j]: why for j, why in sorted(unfit.items())}}
+    if not chosen.any():
+        reasons = "; ".join(f"{name!r}: {why}" for name, why in list(left_out.items())[:5])
+        raise ValueError(f"No factor is left to search. {reasons}".strip())
+    recoding_of = np.where(tally.complete, np.int32(-1), tally.kind_of)[chosen]
+    return replace(table, left_out=left_out), _Searchable(chosen, tally.kinds, recoding_of)
+
+
+def _cut_planes(table: Table, searchable: _Searchable, kept: Mask) -> Factors:
+    if kept.all() and searchable.chosen.all() and (searchable.recoding_of < 0).all():
+        return table.factors
+    return table.factors.take(
+        searchable.chosen,
+        None if kept.all() else kept,
+        recodings=searchable.recodings,
+        recoding_of=searchable.recoding_of,
+        overwrite=table.factors is not table.borrowed,
+    )
+
+
+def _cut_down(table: Table, searchable: _Searchable, kept: Mask) -> Table:
+    factors = _cut_planes(table, searchable, kept)
+    chosen, rows = searchable.chosen, np.flatnonzero(kept)
+    new_position = np.cumsum(chosen[: max(table.unpacked, default=0) + 1]) - 1
+    names, variants = table.names, table.variants
+    if not chosen.all():
+        names = tuple(compress(names, chosen.data))
+        variants = variants and {key: x[chosen] for key, x in variants.items()}
+    return replace(
+        table,
+        names=names,
+        factors=factors,
+        variants=variants,
+        subject_ids=table.subject_ids and tuple(compress(table.subject_ids, kept.tolist())),
+        unpacked={int(new_position[j]): x.take(rows) for j, x in table.unpacked.items()},
+        covariates={name: x.take(rows) for name, x in table.covariates.items()},
+        dropped=(),
+    )
