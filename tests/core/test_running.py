@@ -1,4 +1,7 @@
 import itertools
+import os
+import subprocess
+import sys
 import threading
 import time
 
@@ -55,8 +58,9 @@ def test_bad_thread_counts_are_refused(workers):
 @pytest.mark.parametrize(("total", "shown"), [(10**13, True), (1000, False)])
 def test_only_long_work_shows_its_count_and_time_left(total, shown, capsys):
     with Progress(total, "sets") as progress:
-        time.sleep(0.3)
-        progress.advance(1000)
+        for _ in range(2):
+            time.sleep(0.3)
+            progress.advance(500)
         line = capsys.readouterr().err
     assert ("10.0T" in line and "?" not in line) if shown else line == ""
 
@@ -66,3 +70,17 @@ def test_users_text_stays_text():
     report = Report(hostile, [(hostile, hostile)], [hostile], [[hostile]], [hostile])
     assert "<script>" not in report.html()
     assert "\x1b" not in report.text()
+
+
+def test_tqdm_can_be_switched_off_from_the_environment():
+    script = """
+import time
+from tuplestat._core._progress import Progress
+with Progress(10**13, "sets") as progress:
+    for _ in range(3):
+        time.sleep(0.3)
+        progress.advance(1)
+"""
+    environment = {**os.environ, "TQDM_DISABLE": "1"}
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, env=environment)
+    assert (done.returncode, done.stderr) == (0, b"")

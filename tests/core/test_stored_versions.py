@@ -4,7 +4,9 @@ To add those of a new version of the format, run this file with PYTHONPATH=tests
 """
 
 import json
+import pickle
 import shutil
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,11 +14,11 @@ import numpy as np
 import pytest
 
 import tuplestat
-from reference.every_result import every_result, small_study
+from reference.every_result import every_result, fitted_classifier, long_test, small_study
 from tuplestat import mdr
 from tuplestat._core._format import format_version
 from tuplestat.cli import main
-from tuplestat.mdr._engine import _plan, _run
+from tuplestat.mdr._engine import _checkpoint, _job, _plan, _run
 from tuplestat.mdr._engine._standings import Standings
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -37,11 +39,13 @@ def write_study():
 @pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
 class TestStored:
     def test_results_hold_their_numbers(self, folder):
+        pickled = pickle.loads((folder / "results.pickle").read_bytes())
         expected = json.loads((folder / "tables.json").read_text())
         assert expected.keys() >= {"search", "bootstrap"}
         for name, table in expected.items():
             opened = tuplestat.load(folder / f"{name}.zip")
-            assert str(opened)
+            assert str(opened) == str(pickled[name])
+            assert opened.to_frame().equals(pickled[name].to_frame())
             assert opened.to_dict()["version"]
             for column, values in table.items():
                 np.testing.assert_allclose(opened.to_frame()[column], values, atol=1e-9)
@@ -51,6 +55,34 @@ class TestStored:
         assert 0 < tuplestat.load(path).standings.n_sets < tuplestat.load(path).n_sets
         assert search(checkpoint=path).to_dict() == search().to_dict()
         assert tuplestat.load(path).finished
+
+    @pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")
+    def test_a_classifier_predicts_as_it_did(self, folder):
+        pytest.importorskip("sklearn")
+        model, risks = pickle.loads((folder / "classifier.pickle").read_bytes())
+        np.testing.assert_array_equal(model.predict_proba(small_study()[0]), risks)
+        assert "s1 x s2" in str(model.result_)
+
+    @pytest.mark.parametrize(
+        ("name", "owner", "constant", "changed"),
+        [
+            ("amid_blocks", _plan, "_scrambled", range),
+            ("amid_permutations", _job, "_MOST_TOGETHER", 16),
+        ],
+    )
+    def test_the_order_of_work_is_as_it_was(
+        self, folder, tmp_path, monkeypatch, name, owner, constant, changed
+    ):
+        def resumes():
+            path = shutil.copy(folder / f"{name}.zip", tmp_path)
+            with suppress(ValueError):
+                return long_test(checkpoint=path).to_dict() == whole
+            return False
+
+        whole = long_test().to_dict()
+        assert resumes()
+        monkeypatch.setattr(owner, constant, changed)
+        assert not resumes()  # so this file is large enough to notice
 
     def test_shards_merge(self, folder, tmp_path, monkeypatch, capsys):
         monkeypatch.chdir(tmp_path)
@@ -63,8 +95,10 @@ class TestStored:
 
 def store(folder):
     folder.mkdir(parents=True)
-    tables = {}
-    for name, result in every_result().items():
+    tables, results, (model, X) = {}, every_result(), fitted_classifier()
+    (folder / "results.pickle").write_bytes(pickle.dumps(results))
+    (folder / "classifier.pickle").write_bytes(pickle.dumps((model, model.predict_proba(X))))
+    for name, result in results.items():
         result.save(folder / f"{name}.zip")
         tables[name] = result.to_frame().select_dtypes("float").to_dict("list")
     (folder / "tables.json").write_text(json.dumps(tables) + "\n")
@@ -79,19 +113,29 @@ def store(folder):
             replace(shard, source={**shard.source, "file": "study.csv"}).save(path)
         Path("study.csv").unlink()
 
-        add = Standings.add
+    interrupt(
+        search, folder / "checkpoint.zip", lambda n, step: step.stage == 1 and step.task[0] > 3
+    )
+    interrupt(long_test, folder / "amid_blocks.zip", lambda n, step: n == 17)
+    late = folder / "amid_permutations.zip"
+    interrupt(long_test, late, lambda n, step: step.permutation == 30 and step.task[0] == 9)
 
-        def add_or_stop(standings, job, outcome):
-            if outcome.step.stage == 1 and outcome.step.task.first_prefix > 3:
-                raise KeyboardInterrupt
-            add(standings, job, outcome)
 
+def interrupt(call, checkpoint, stops):
+    add = Standings.add
+
+    def add_or_stop(standings, job, outcome):
+        if stops(standings.n_steps, outcome.step):
+            raise KeyboardInterrupt
+        add(standings, job, outcome)
+
+    with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Standings, "add", add_or_stop)
         patch.setattr(_plan, "_TASK_CYCLES", 2e4)
         patch.setattr(_run, "_LOCAL_BATCH_CYCLES", 1)
-        patch.setattr(_run, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+        patch.setattr(_checkpoint, "SECONDS_BETWEEN_CHECKPOINTS", 0)
         with pytest.raises(KeyboardInterrupt):
-            search(checkpoint="checkpoint.zip")
+            call(checkpoint=checkpoint)
 
 
 if __name__ == "__main__":

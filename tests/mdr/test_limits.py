@@ -15,11 +15,6 @@ SCRIPT = """
 import resource
 import numpy as np
 from tuplestat import mdr
-from tuplestat._data._prepare import prepare_study
-from tuplestat.mdr._scoring._design import make_design
-from tuplestat.mdr._engine._dry_run import estimate_time
-from tuplestat.mdr._permutation import with_permutations
-from tuplestat.mdr._engine._spec import plan_search
 
 def cap(megabytes, seconds):
     for kind, most in ((resource.RLIMIT_AS, megabytes << 20), (resource.RLIMIT_CPU, seconds)):
@@ -34,9 +29,8 @@ def search(n, levels, **options):
     return mdr.search(*data(n, levels), workers=1, progress=False, **options)
 
 def start(n, levels, order, n_resamples=1):
-    design = make_design(prepare_study(*data(n, levels)))
-    run = with_permutations(plan_search(design, order, 1, None, False), n_resamples, 0)
-    return estimate_time(run)
+    options = dict(order=order, top=1, n_resamples=n_resamples, workers=1)
+    return mdr.dry_run(*data(n, levels), of=mdr.permutation_test, **options)
 
 cap(1000, 10)
 try:

@@ -5,17 +5,14 @@ import pytest
 
 from reference.random_studies import random_options, random_study
 from tuplestat import mdr, simulate
-from tuplestat._data._prepare import prepare_study
-from tuplestat.mdr._engine._spec import plan_search
-from tuplestat.mdr._permutation import with_permutations
-from tuplestat.mdr._scoring._design import make_design
+from tuplestat.mdr._engine._run import plan_run
+from tuplestat.mdr._engine._spec import SearchSpec
 
 
 def shuffled_rows(X, y, permutation, order, **options):
     """X as that permutation leaves it."""
-    study = prepare_study(X, y, strata=options.pop("strata"))
-    design = make_design(study, **options)
-    job = with_permutations(plan_search(design, order, 1, None, False), 30, 0).job
+    run = plan_run(SearchSpec(order=order, top=1, n_resamples=30, **options), X, y, 1)
+    design, study, job = run.design, run.design.study, run.job
     strata = np.zeros(len(y)) if study.strata is None else study.strata
     in_layout = np.lexsort((design.folds, y, strata))
     source = np.empty(len(y), int)

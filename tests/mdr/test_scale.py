@@ -1,5 +1,6 @@
 """Executors, checkpoints and interruptions."""
 
+import errno
 import multiprocessing
 import os
 import signal
@@ -7,13 +8,14 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tuplestat
 from tuplestat import mdr, simulate
-from tuplestat.mdr._engine import _job, _plan, _run
+from tuplestat.mdr._engine import _checkpoint, _job, _plan, _run
 from tuplestat.mdr._engine._standings import Standings
 
 posix = pytest.mark.skipif(os.name != "posix", reason="sends signals")
@@ -98,7 +100,7 @@ def stop_after(monkeypatch, n_steps):
         add(standings, job, outcome)
 
     monkeypatch.setattr(Standings, "add", add_or_stop)
-    monkeypatch.setattr(_run, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr(_checkpoint, "SECONDS_BETWEEN_CHECKPOINTS", 0)
 
 
 @pytest.mark.parametrize("n_steps", [9, 100])
@@ -122,9 +124,8 @@ def test_a_search_resumes_after_kill_9(tmp_path):
     script = f"""
 import time
 from tuplestat import mdr, simulate
-from tuplestat.mdr._engine import _run
-from tuplestat.mdr._engine import _standings
-_run.SECONDS_BETWEEN_CHECKPOINTS = 0
+from tuplestat.mdr._engine import _checkpoint, _standings
+_checkpoint.SECONDS_BETWEEN_CHECKPOINTS = 0
 add = _standings.Standings.add
 def slowly(self, *arguments):
     if self.n_steps == 4:
@@ -192,3 +193,51 @@ def test_a_huge_search_shows_its_size_and_stops_at_ctrl_c(workers, capsys):
         finished.set()
         signal.signal(signal.SIGINT, previous)
     assert "/10.7T" in "".join(shown)
+
+
+def interrupted(study, path, **options):
+    with pytest.MonkeyPatch.context() as patch:
+        stop_after(patch, 200)
+        with pytest.raises(KeyboardInterrupt):
+            mdr.permutation_test(study.X, study.y, checkpoint=path, **options)
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "value", "message"),
+    [
+        (_plan, "_scrambled", range, "another order"),
+        (_job, "_MOST_TOGETHER", 3, "another order"),
+        (_run, "line_up", lambda layout, _: np.arange(70, dtype=np.int32), "another order"),
+        (_job.Job, "shuffled_subjects", lambda job, _: np.arange(500), "other permutations"),
+    ],
+)
+def test_a_checkpoint_is_pinned_to_its_order_of_work(
+    study, small_steps, tmp_path, monkeypatch, owner, name, value, message
+):
+    path, options = tmp_path / "state", {"order": 3, "n_resamples": 8}
+    interrupted(study, path, **options)
+    before = path.read_bytes()
+    monkeypatch.setattr(owner, name, value)
+    with pytest.raises(ValueError, match=message):
+        mdr.permutation_test(study.X, study.y, checkpoint=path, **options)
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("n_refusals", [3, 10**6])
+def test_a_checkpoint_that_cannot_be_replaced_does_not_end_the_search(
+    study, small_steps, tmp_path, monkeypatch, recwarn, n_refusals
+):
+    path, rename, refusals = tmp_path / "state", Path.replace, iter(range(n_refusals))
+
+    def rename_unless_held(draft, target):
+        if target.exists() and next(refusals, None) is not None:
+            raise PermissionError(errno.EACCES, "Access is denied")
+        return rename(draft, target)
+
+    monkeypatch.setattr(Path, "replace", rename_unless_held)
+    monkeypatch.setattr(_checkpoint, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr(_checkpoint, "_SECONDS_BETWEEN_LAST_TRIES", 0)
+    assert same(mdr.search(study.X, study.y, checkpoint=path), mdr.search(study.X, study.y))
+    assert tuplestat.load(path).finished == (n_refusals == 3)
+    assert sum("out of date" in str(w.message) for w in recwarn) == (n_refusals > 3)
+    assert os.listdir(tmp_path) == ["state"]

@@ -28,3 +28,17 @@ def every_result():
         "kendall_matrix": ustat.kendall_matrix(series, n_resamples=99),
         "symmetry_test": ustat.symmetry_test(series[:, 0], n_resamples=99),
     }
+
+
+def long_test(**options):
+    """A permutation test with enough blocks and permutations to show any change in their order."""
+    subjects = np.arange(1, 301)
+    X = np.column_stack([subjects * subjects * (2 * j + 3) // (j + 7) % 3 for j in range(45)])
+    y = subjects * subjects // 11 % 2
+    options |= {"order": 3, "top": 300, "folds": subjects % 4, "n_resamples": 60}
+    return mdr.permutation_test(X, y, **options)
+
+
+def fitted_classifier():
+    X, y, _ = small_study()
+    return mdr.MDRClassifier(order=[1, 2], top=3).fit(X, y), X

@@ -85,5 +85,5 @@ class InputWarning(_Templated, UserWarning):
     """As `InputError`, where the work can go on."""
 
 
-def for_command(error: BaseException, flags: Flags) -> str:
+def for_command(error: object, flags: Flags) -> str:
     return error.for_command(flags) if isinstance(error, _Templated) else str(error)

@@ -28,7 +28,8 @@ class Progress:
     def advance(self, amount: int) -> None:
         self._done += amount
         if self._bar is not None:
-            self._bar.update(amount)
+            if self._bar.update(amount) and not self._is_watched():  # it has printed a line
+                self._bar.mininterval = _SECONDS_BETWEEN_LOG_LINES
         elif self._show and sys.stderr is not None and self._looks_long():
             self._open()
 
@@ -37,23 +38,21 @@ class Progress:
         done, left = self._done - self._done_before, self._total - self._done
         return elapsed > _SECONDS_TO_JUDGE and elapsed * left > _LONG_SECONDS * done
 
-    def _open(self) -> None:
-        from tqdm import tqdm
+    def _is_watched(self) -> bool:
+        return sys.stderr.isatty() or "ipykernel" in sys.modules
 
-        watched = sys.stderr.isatty() or "ipykernel" in sys.modules
+    def _open(self) -> None:
+        from tqdm import tqdm  # slow to import, so short work does without
+
         self._bar = tqdm(
             total=self._total,
-            initial=self._done_before,
+            initial=self._done,
             unit=f" {self._unit}",
             unit_scale=True,
-            mininterval=0.2 if watched else _SECONDS_BETWEEN_LOG_LINES,
+            mininterval=0.2,
             maxinterval=_SECONDS_BETWEEN_LOG_LINES,
             miniters=0,
             smoothing=0,
-            leave=not watched,
-            delay=_SECONDS_TO_JUDGE,
+            leave=not self._is_watched(),
+            delay=_SECONDS_TO_JUDGE,  # so that its first line has a rate and the time left
         )
-        # Back-date the bar, so that its first line already has a rate and the time left.
-        self._bar.start_t -= time.monotonic() - self._start
-        self._bar.last_print_t -= _SECONDS_BETWEEN_LOG_LINES
-        self._bar.update(self._done - self._done_before)

@@ -1,8 +1,9 @@
 """A result's summary, rendered as text or as HTML."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 _WIDTH = 100
 
@@ -28,6 +29,16 @@ class Report:
     rows: Sequence[Sequence[str]] = ()
     notes: Sequence[str] = ()
     text_columns: int = 1  # the leading columns, aligned left; numbers follow, aligned right
+
+    @classmethod
+    def of_columns(
+        cls,
+        title: str,
+        facts: Sequence[tuple[str, str]],
+        columns: Mapping[str, Sequence[str]],
+        notes: Sequence[str],
+    ) -> Self:
+        return cls(title, facts, list(columns), list(zip(*columns.values(), strict=True)), notes)
 
     def text(self) -> str:
         width = max((len(label) for label, _ in self.facts), default=0) + 1

@@ -1,6 +1,6 @@
 """Words for messages and reports."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 def listing(items: Iterable[object], limit: int = 8) -> str:
@@ -14,3 +14,9 @@ def listing(items: Iterable[object], limit: int = 8) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some(texts: Sequence[str], separator: str = "; ", limit: int = 6) -> str:
+    """The first few of ``texts``, for a report."""
+    more = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""
+    return separator.join(texts[:limit]) + more

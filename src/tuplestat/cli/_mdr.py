@@ -5,26 +5,26 @@ from __future__ import annotations
 import os
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from dataclasses import replace
 from typing import Any
 
 from tuplestat import mdr
-from tuplestat._core._checks import check_integer
-from tuplestat._core._threads import resolve_workers
 from tuplestat.cli._mdr_answers import add_answer_options, check_answer_options, write_answers
-from tuplestat.cli._shared import add_output_options, add_run_options, check_outputs, write_result
+from tuplestat.cli._shared import (
+    STUDY_FILES,
+    add_output_options,
+    add_run_options,
+    check_outputs,
+    keywords,
+    write_result,
+)
 from tuplestat.cli._study_options import add_study_options, load_study, split_names
 from tuplestat.io._files import as_path
-from tuplestat.mdr._engine._checkpoint import partial_search
-from tuplestat.mdr._engine._run import SearchRun
-from tuplestat.mdr._engine._spec import plan_search
-from tuplestat.mdr._engine._standings import Standings
-from tuplestat.mdr._permutation import permutation_result, with_permutations
-from tuplestat.mdr._scoring._design import RANKINGS, make_design
+from tuplestat.mdr._engine._shards import open_shard
+from tuplestat.mdr._scale import MAX_SHARDS
+from tuplestat.mdr._scoring._criteria import RANKINGS
 from tuplestat.mdr._scoring._folds import SPLITS
 
-MAX_SHARDS = 100_000
-_PATH_OPTIONS = ("file", "phenotypes", "snps", "subjects", "exclude_subjects")
+_SCORING = ("folds", "split", "epsilon", "pooled", "penalty", "rank_by", "consistency", "rng")
 
 
 def add_commands(commands: Any) -> None:
@@ -51,7 +51,6 @@ def add_commands(commands: Any) -> None:
 
 
 def _add_search_options(parser: ArgumentParser) -> None:
-    """With the seed, these decide the result."""
     add_study_options(parser)
     add = parser.add_argument_group("search").add_argument
     add(
@@ -77,6 +76,7 @@ def _add_search_options(parser: ArgumentParser) -> None:
     )
     add(
         "--evaluate",
+        dest="sets",
         type=split_names,
         action="append",
         metavar="A,B",
@@ -84,7 +84,7 @@ def _add_search_options(parser: ArgumentParser) -> None:
     )
     add(
         "--rank-by",
-        choices=RANKINGS,
+        choices=list(RANKINGS),
         default="cv",
         help="cross-validated error (default), whole-sample error, or gain over the best subset",
     )
@@ -108,7 +108,12 @@ def _add_search_options(parser: ArgumentParser) -> None:
         metavar="E",
         help="a high-risk cell's share of cases exceeds the study's by this (default auto)",
     )
-    add("--unpooled", action="store_true", help="take class weights fold by fold (slower)")
+    add(
+        "--unpooled",
+        dest="pooled",
+        action="store_false",
+        help="take class weights fold by fold (slower)",
+    )
     add(
         "--penalty",
         type=float,
@@ -117,7 +122,13 @@ def _add_search_options(parser: ArgumentParser) -> None:
         help="the costs of misjudging a control and a case",
     )
     add("--consistency", action="store_true", help="count the folds in which each set is best")
-    add("--permutations", type=int, metavar="B", help="test the search with B permutations")
+    add(
+        "--permutations",
+        dest="n_resamples",
+        type=int,
+        metavar="B",
+        help="test the search with B permutations",
+    )
 
 
 def _integers(text: str) -> list[int]:
@@ -144,107 +155,69 @@ def _shard(text: str) -> tuple[int, int]:
 
 
 def _run_mdr(arguments: Namespace) -> None:
-    workers = resolve_workers(arguments.workers)
     check_answer_options(arguments)
-    if arguments.evaluate:
-        write_answers(_evaluate(arguments), arguments)
+    options = keywords(arguments, *_SCORING, "workers")
+    if arguments.sets:
+        _check_no_search(arguments)
+        among = [name for names in arguments.sets for name in names]
+        study = load_study(Namespace(**vars(arguments) | {"among": among}))
+        write_answers(mdr.evaluate(study, sets=arguments.sets, **options), arguments)
         return
     if arguments.shard and not (arguments.output or arguments.dry_run):
         raise ValueError("--shard needs --output FILE, which 'tuplestat merge' then reads.")
-    run = _plan(arguments, workers)
-    if arguments.shard:
-        run = replace(run, shard=arguments.shard, source=_source(arguments))
+    study = load_study(arguments, arguments.include or ())
+    study.positions([name for names in arguments.compare or () for name in names])
+    options |= keywords(arguments, "top", "include", "checkpoint", "progress")
+    options["order"] = [order for orders in arguments.order or [[2]] for order in orders]
+    function: Any = mdr.search
+    if arguments.n_resamples is not None:
+        function, options["n_resamples"] = mdr.permutation_test, arguments.n_resamples
     if arguments.dry_run:
-        from tuplestat.mdr._engine._dry_run import estimate_time
-
-        write_result(estimate_time(run), _without(arguments, "output", "tsv", "plot"))
-        return
-    if arguments.compare:
-        run.design.study.positions([name for names in arguments.compare for name in names])
-    standings = run.run(None, arguments.checkpoint, arguments.progress)
-    if arguments.shard:
-        write_result(partial_search(run, standings), _without(arguments, "tsv", "plot"))
+        estimate = mdr.dry_run(study, of=function, shard=arguments.shard or (1, 1), **options)
+        write_result(estimate, _without(arguments, "output", "tsv", "plot"))
+    elif arguments.shard:
+        source = _source(arguments)
+        part = mdr.run_shard(study, of=function, shard=arguments.shard, source=source, **options)
+        write_result(part, _without(arguments, "tsv", "plot"))
     else:
-        write_answers(_result(run, standings), arguments)
+        write_answers(function(study, **options), arguments)
+
+
+def _check_no_search(arguments: Namespace) -> None:
+    for name in ("order", "include", "n_resamples", "shard", "checkpoint", "dry_run"):
+        if getattr(arguments, name):
+            raise ValueError(f"--evaluate runs no search, so drop {arguments.flags[name]}.")
 
 
 def _run_merge(arguments: Namespace) -> None:
-    from tuplestat.mdr._engine._shards import merge_shards
-
     check_answer_options(arguments)
-    shard, standings = merge_shards(arguments.shards)
+    shard = open_shard(arguments.shards[0])
     moved = {"file": arguments.data, "phenotypes": arguments.phenotypes}
-    source = _default_options() | dict(shard.source or {}) | {k: v for k, v in moved.items() if v}
+    source = _study_defaults() | dict(shard.source or {}) | {k: v for k, v in moved.items() if v}
+    if not source["file"]:
+        raise ValueError("These shards do not say where their study is. Name it with --data.")
     check_outputs(Namespace(**source | {k: v for k, v in vars(arguments).items() if v}))
     try:
-        run = _plan(Namespace(**source), resolve_workers(-1))
+        study = load_study(Namespace(**source), shard.settings["include"])
     except FileNotFoundError as error:
         raise ValueError(
             f"The merge reads the study again for its tables, but: {error}. If the files have "
             "moved, name them with --data and --phenotypes."
         ) from error
-    if difference := shard.difference(partial_search(run, standings)):
-        raise ValueError(f"Beside {source['file']} as it is now, the shards are from {difference}.")
-    write_answers(_result(run, standings), arguments)
+    write_answers(mdr.merge(arguments.shards, study), arguments)
 
 
-def _scoring_options(arguments: Namespace) -> dict[str, Any]:
-    return {
-        "folds": arguments.folds,
-        "split": arguments.split,
-        "epsilon": arguments.epsilon,
-        "pooled": not arguments.unpooled,
-        "penalty": arguments.penalty,
-        "rank_by": arguments.rank_by,
-        "rng": check_integer("rng", arguments.rng, 0),
-    }
-
-
-def _evaluate(arguments: Namespace) -> mdr.SearchResult:
-    for name in ("order", "include", "permutations", "shard", "checkpoint", "dry_run"):
-        if getattr(arguments, name):
-            raise ValueError(f"--evaluate runs no search, so drop --{name.replace('_', '-')}.")
-    among = [name for names in arguments.evaluate for name in names]
-    return mdr.evaluate(
-        load_study(Namespace(**vars(arguments) | {"among": among})),
-        sets=arguments.evaluate,
-        consistency=arguments.consistency,
-        workers=arguments.workers,
-        **_scoring_options(arguments),
-    )
-
-
-def _plan(arguments: Namespace, workers: int) -> SearchRun:
-    study = load_study(arguments, arguments.include or ())
-    orders = [order for orders in arguments.order or [[2]] for order in orders]
-    design = make_design(study, **_scoring_options(arguments))
-    design = design.recording(arguments.missing, arguments.bins, arguments.strata, arguments.groups)
-    run = plan_search(
-        design, orders, arguments.top, arguments.include, arguments.consistency, workers
-    )
-    if arguments.permutations is None:
-        return run
-    count = check_integer("--permutations", arguments.permutations)
-    return with_permutations(run, count, arguments.rng)
-
-
-def _result(run: SearchRun, standings: Standings) -> mdr.SearchResult | mdr.PermutationResult:
-    if run.n_permutations:
-        return permutation_result(run, standings)
-    return run.result(standings)[0]
-
-
-def _default_options() -> dict[str, Any]:
+def _study_defaults() -> dict[str, Any]:
     parser = ArgumentParser()
-    _add_search_options(parser)
-    return vars(parser.parse_args([""])) | {"rng": 0}
+    add_study_options(parser)
+    return vars(parser.parse_args([""]))
 
 
 def _source(arguments: Namespace) -> dict[str, Any]:
-    """What the merge needs to set up the same search."""
-    source = {name: getattr(arguments, name) for name in _default_options()}
+    """What the merge needs to read the same study."""
+    source = keywords(arguments, *_study_defaults())
     return source | {
-        name: os.path.abspath(as_path(source[name])) for name in _PATH_OPTIONS if source[name]
+        name: os.path.abspath(as_path(source[name])) for name in STUDY_FILES if source[name]
     }
 
 

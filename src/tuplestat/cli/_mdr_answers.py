@@ -9,11 +9,12 @@ from functools import partial
 from typing import Any
 
 from tuplestat._core._checks import check_fraction
+from tuplestat._core._errors import for_command
 from tuplestat._core._report import Report
 from tuplestat.cli._shared import write_result
 from tuplestat.cli._study_options import split_names
 from tuplestat.mdr import PermutationResult, SearchResult
-from tuplestat.mdr._comparisons import label
+from tuplestat.mdr._rules import label
 
 Answer = tuple[Report, Any]
 _PRINTED_SETS = 10
@@ -36,10 +37,10 @@ def add_answer_options(parser: ArgumentParser) -> None:
 
 
 def check_answer_options(arguments: Namespace) -> None:
-    check_fraction("--level", arguments.level)
+    check_fraction("level", arguments.level)
     if arguments.plot_kind and not arguments.plot:
         raise ValueError("--plot-kind needs --plot FILE.")
-    if arguments.plot_kind == "null" and not getattr(arguments, "permutations", True):
+    if arguments.plot_kind == "null" and not getattr(arguments, "n_resamples", True):
         raise ValueError("--plot-kind null needs --permutations.")
 
 
@@ -64,7 +65,7 @@ def write_answers(result: SearchResult | PermutationResult, arguments: Namespace
 
 
 def _rule(found: SearchResult, arguments: Namespace) -> Answer:
-    names, rule = found.sets[found._leading], found.rule(found._leading)
+    names, rule = found.leading, found.rule(found.leading)
     rows = [[*map(str, (*cell, *counts))] for cell, *counts in rule.itertuples()]
     header = [*map(str, names), "Cases", "Controls", "Risk"]
     # The JSON always holds the rule.
@@ -87,7 +88,7 @@ def _confidence_set(found: SearchResult, arguments: Namespace) -> Answer:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         mask = found.confidence_set(arguments.level)
-    notes = [str(warning.message).replace("top=", "--top") for warning in caught]
+    notes = [for_command(warning.message, arguments.flags) for warning in caught]
     kept = [names for names, is_kept in zip(found.sets, mask, strict=True) if is_kept]
     title = (
         f"{100 * arguments.level:g}% confidence set: {len(kept):,} of the {len(mask):,} listed sets"

@@ -14,7 +14,8 @@ from tuplestat._core._result import Result, to_plain
 from tuplestat.io._files import as_path, files_of_set
 
 _OUTPUTS = ("output", "tsv", "plot", "checkpoint")
-_INPUTS = ("file", "phenotypes", "snps", "subjects", "exclude_subjects", "data", "shards")
+STUDY_FILES = ("file", "phenotypes", "snps", "subjects", "exclude_subjects")
+_INPUTS = (*STUDY_FILES, "data", "shards")
 
 
 def keywords(arguments: Namespace, *names: str) -> dict[str, Any]:

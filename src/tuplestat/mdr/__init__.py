@@ -8,6 +8,7 @@ from tuplestat.mdr._engine._checkpoint import PartialSearch
 from tuplestat.mdr._engine._dry_run import TimeEstimate
 from tuplestat.mdr._permutation import PermutationResult
 from tuplestat.mdr._result import SearchResult
+from tuplestat.mdr._scale import dry_run, merge, run_shard
 
 if TYPE_CHECKING:
     from tuplestat.mdr._classifier import MDRClassifier as MDRClassifier
@@ -20,8 +21,11 @@ __all__ = [
     "PermutationResult",
     "SearchResult",
     "TimeEstimate",
+    "dry_run",
     "evaluate",
+    "merge",
     "permutation_test",
+    "run_shard",
     "search",
 ]
 

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from tuplestat._core._threads import resolve_workers
-from tuplestat._data._prepare import prepare_study
-from tuplestat._data._table import is_name, list_names
-from tuplestat.mdr._engine._spec import plan_search
-from tuplestat.mdr._permutation import PermutationResult, permutation_result, with_permutations
+from tuplestat._data._table import is_name
+from tuplestat.mdr._engine._checkpoint import run_to_end
+from tuplestat.mdr._engine._conclude import conclude
+from tuplestat.mdr._engine._run import plan_run
+from tuplestat.mdr._engine._spec import SearchSpec
+from tuplestat.mdr._permutation import PermutationResult
 from tuplestat.mdr._result import SearchResult, build_result
-from tuplestat.mdr._scoring._design import make_design
 from tuplestat.mdr._scoring._tabulate import count_wins, score_sets
 
 
@@ -116,18 +117,7 @@ def search(
     >>> found.sets[0], found.n_searched
     ((3, 17), 435)
     """
-    workers, include = resolve_workers(workers), list_names(include, "include")
-    study = prepare_study(
-        X, y, among=among, exclude=exclude, include=include, case=case,
-        missing=missing, bins=bins, strata=strata, groups=groups, workers=workers,
-    )  # fmt: skip
-    design = make_design(
-        study, folds=folds, split=split, epsilon=epsilon, pooled=pooled, penalty=penalty,
-        rank_by=rank_by, rng=rng,
-    )  # fmt: skip
-    design = design.recording(missing, bins, strata, groups)
-    run = plan_search(design, order, top, include, consistency, workers)
-    return run.result(run.run(executor, checkpoint, progress))[0]
+    return _run_search(**locals())
 
 
 def permutation_test(
@@ -182,19 +172,7 @@ def permutation_test(
     >>> tested.sets[0], float(tested.pvalue[0])
     ((3, 17), 0.01)
     """
-    workers, include = resolve_workers(workers), list_names(include, "include")
-    study = prepare_study(
-        X, y, among=among, exclude=exclude, include=include, case=case,
-        missing=missing, bins=bins, strata=strata, groups=groups, workers=workers,
-    )  # fmt: skip
-    design = make_design(
-        study, folds=folds, split=split, epsilon=epsilon, pooled=pooled, penalty=penalty,
-        rank_by=rank_by, rng=rng,
-    )  # fmt: skip
-    design = design.recording(missing, bins, strata, groups)
-    run = plan_search(design, order, top, include, consistency, workers)
-    run = with_permutations(run, n_resamples, rng)
-    return permutation_result(run, run.run(executor, checkpoint, progress))
+    return _run_search(**locals())
 
 
 def evaluate(
@@ -241,25 +219,26 @@ def evaluate(
     >>> float(named.balanced_accuracy[0])
     1.0
     """
-    workers, named = resolve_workers(workers), _check_sets(sets)
+    options, named, workers = locals(), _check_sets(sets), resolve_workers(workers)
     members = list(dict.fromkeys(name for names in named for name in names))
-    study = prepare_study(
-        X, y, among=members, include=members, case=case,
-        missing=missing, bins=bins, strata=strata, groups=groups, workers=workers,
-    )  # fmt: skip
-    design = make_design(
-        study, folds=folds, split=split, epsilon=epsilon, pooled=pooled, penalty=penalty,
-        rank_by=rank_by, rng=rng,
-    )  # fmt: skip
-    design = design.recording(missing, bins, strata, groups)
-    positions = study.locate(named)
+    spec = SearchSpec.of_call({**options, "among": members, "include": members})
+    design, settings = spec.design(X, y, workers)
+    positions = design.study.locate(named)
     return build_result(
         design,
+        settings,
         score_sets(design, positions, workers),
         n_searched=dict(Counter(map(len, named))),
         searched=False,
-        consistency=count_wins(design, positions) if consistency else None,
+        consistency=count_wins(design, positions) if spec.consistency else None,
     )
+
+
+def _run_search(
+    X: Any, y: Any, *, workers: int, executor: Any, checkpoint: Any, progress: bool, **options: Any
+) -> Any:
+    run = plan_run(SearchSpec.of_call(options), X, y, workers)
+    return conclude(*run_to_end(run, executor, checkpoint, progress))
 
 
 def _check_sets(sets: Iterable[Any]) -> list[tuple[Any, ...]]:

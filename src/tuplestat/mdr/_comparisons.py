@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tuplestat._core._errors import InputError, Remedy
 from tuplestat._core._format import stored_as
 from tuplestat._core._report import Report
 from tuplestat._core._result import Result
@@ -15,12 +16,11 @@ from tuplestat.mdr._inference._fit import Floats, Mask, ratio
 from tuplestat.mdr._inference._influence import InfluenceValues
 from tuplestat.mdr._inference._intervals import critical_value
 from tuplestat.mdr._inference._listing import Rows
+from tuplestat.mdr._rules import FactorSet, label
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
-
-FactorSet = tuple[Any, ...]
 
 _RIVALS = 32
 _SMALLEST_PVALUE = 1e-200
@@ -28,15 +28,16 @@ _NORMAL_DRAWS = 20_000
 _LARGEST_MATRIX = 5000
 
 
-def label(members: FactorSet) -> str:
-    return " x ".join(map(str, members))
-
-
 def check_matrix_size(n_sets: int) -> None:
     if n_sets > _LARGEST_MATRIX:
-        raise ValueError(
-            f"A covariance matrix takes at most {_LARGEST_MATRIX:,} sets, not {n_sets:,}. "
-            "Choose some with sets=, or search with a smaller top=."
+        raise InputError(
+            "A covariance matrix takes at most {most:,} sets, not {count:,}. {remedy}.",
+            most=_LARGEST_MATRIX,
+            count=n_sets,
+            remedy=Remedy(
+                "Choose some with sets=, or search with a smaller top=",
+                "Search with a smaller --top",
+            ),
         )
 
 

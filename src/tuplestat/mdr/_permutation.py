@@ -1,31 +1,25 @@
-"""The permutation test of a whole search."""
+"""The result of a permutation test of a whole search."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tuplestat._core._checks import check_integer
 from tuplestat._core._format import stored_as
 from tuplestat._core._report import Report
 from tuplestat._core._result import Result
 from tuplestat._data._study import Study
-from tuplestat.mdr import _summary
-from tuplestat.mdr._comparisons import FactorSet, label
-from tuplestat.mdr._engine._job import KEY_UNIT, NO_KEY
-from tuplestat.mdr._engine._run import SearchRun
-from tuplestat.mdr._engine._standings import Standings
 from tuplestat.mdr._inference._fit import Fit, Floats, ratio
 from tuplestat.mdr._result import SearchResult
+from tuplestat.mdr._rules import FactorSet, label
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-MAX_PERMUTATIONS = 1_000_000
 _PRINTED_SETS = 10
 _UNEVEN_Z = 3
 
@@ -74,7 +68,7 @@ class PermutationResult(Result):
         null, observed, xlabel = self.null_distribution, self.statistic.max(), "Best score"
         if self.settings["penalty"] is None:
             chance, xlabel = 0.5, "Balanced accuracy of the best set"
-            if self.settings["rank_by"] == "gain":
+            if self.found._by_gain:
                 chance, xlabel = 0, "Largest gain in balanced accuracy"
             if (self.found.n_subjects < self.found.study["n_subjects"]).any():
                 xlabel += ", shrunk for missing calls"
@@ -90,12 +84,12 @@ class PermutationResult(Result):
         }
 
     def _report(self) -> Report:
-        found, n_permutations = self.found, len(self.null_distribution)
-        rows, best = _summary.shown_rows(found, _PRINTED_SETS), int(self.statistic.argmax())
-        table = _summary._table(found, rows)
+        found, told, n_permutations = self.found, self.found._told, len(self.null_distribution)
+        rows, best = told.shown_rows(_PRINTED_SETS), int(self.statistic.argmax())
+        table = told.table(rows)
         table["Family-wise p"] = [f"{value:.3g}" for value in self.pvalue[rows]]
         within = "" if found.study["n_strata"] is None else ", within strata"
-        facts = [*_summary._facts(found), ("Permutations", f"{n_permutations:,}{within}")]
+        facts = [*told.facts(), ("Permutations", f"{n_permutations:,}{within}")]
         n_significant = int(np.count_nonzero(self.pvalue <= 0.05))
         if n_permutations < 19:
             verdict = "With fewer than 19 permutations no p-value can reach 0.05."
@@ -110,54 +104,16 @@ class PermutationResult(Result):
                 f"No set beats chance at the 5% level: a search of shuffled data does as well as "
                 f"{label(found.sets[best])} about {self.pvalue[best]:.0%} of the time."
             )
-        notes = [verdict, *_summary.why_it_leads(found), *_summary.uneven_calls(found, rows[0])]
+        notes = [verdict, *told.why_it_leads(), *told.uneven_calls(rows[0])]
         if self.discount is not None:
             notes.append(
                 f"The p-values of {np.count_nonzero(self.discount < 1):,} sets allow for calls "
                 "that are missing more often in one class."
             )
-        return Report(
-            "Permutation test of an MDR search",
-            facts,
-            list(table),
-            list(zip(*table.values(), strict=True)),
-            notes,
-        )
+        return Report.of_columns("Permutation test of an MDR search", facts, table, notes)
 
 
-def with_permutations(run: SearchRun, n_resamples: Any, rng: Any) -> SearchRun:
-    count = check_integer("n_resamples", n_resamples, high=MAX_PERMUTATIONS)
-    design = run.design
-    groups = design.study.groups
-    if groups is not None and np.bincount(groups).max() > 1:
-        raise ValueError(
-            "A permutation test is not valid with groups: relatives share both factors and "
-            "status, so shuffling subjects would make chance look smaller than it is. Use the "
-            "intervals of search(), which allow for groups, or test one subject from each."
-        )
-    # The folds took the first draws of this seed, so the permutations take a stream of their own.
-    seed = int(np.random.default_rng(rng).integers(2**63))
-    design = replace(design, settings={**design.settings, "n_resamples": count})
-    return replace(run, design=design, n_permutations=count, seed=seed)
-
-
-def permutation_result(run: SearchRun, standings: Standings) -> PermutationResult:
-    found, keys = run.result(standings)
-    maxima, discount = standings.maxima, _discount(found, run.design.study)
-    if discount is not None:
-        keys = np.where(discount < 1, keys * discount, keys).astype(np.int64)
-    n_as_high = len(maxima) - np.searchsorted(np.sort(maxima), keys)
-    unit = KEY_UNIT * run.design.scoring.unit
-    return PermutationResult(
-        found=found,
-        pvalue=(1 + n_as_high) / (1 + len(maxima)),
-        null_distribution=np.where(maxima == NO_KEY, -np.inf, maxima * unit),
-        discount=discount,
-        settings=found.settings,
-    )
-
-
-def _discount(found: SearchResult, study: Study) -> Floats | None:
+def discount_for_missing_calls(found: SearchResult, study: Study) -> Floats | None:
     """Puts each score on the scale of noise that it would have in shuffled data.
 
     Shuffling spreads missing calls over both classes. A set that has lost mostly cases is noisier
@@ -179,5 +135,5 @@ def _discount(found: SearchResult, study: Study) -> Floats | None:
         uneven = excess**2 > _UNEVEN_Z**2 * variance + 1e-9
         return np.sqrt(np.where(uneven, np.minimum(precision, 1), 1))
 
-    discount = np.where(found.score > 0, found._listing.map(of_sets), 1)
+    discount = np.where(found.score > 0, found._limits.listing.map(of_sets), 1)
     return discount if (discount < 1).any() else None

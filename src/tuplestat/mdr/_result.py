@@ -2,31 +2,38 @@
 
 from __future__ import annotations
 
+import itertools
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tuplestat._core._checks import check_choice, check_fraction, check_integer
-from tuplestat._core._format import stored_as
+from tuplestat._core._errors import InputWarning, Option
+from tuplestat._core._format import TRANSIENT, stored_as
 from tuplestat._core._report import Report
-from tuplestat._core._result import ConfidenceInterval
-from tuplestat.mdr import _comparisons, _summary
-from tuplestat.mdr._comparisons import Comparison, Differences, FactorSet, JointTest
-from tuplestat.mdr._inference import _intervals
-from tuplestat.mdr._inference._fit import Floats, Mask
-from tuplestat.mdr._inference._listing import Rows
-from tuplestat.mdr._scored import ScoredSets, SetKey, scored_fields
+from tuplestat._core._result import ConfidenceInterval, Result
+from tuplestat.mdr import _comparisons
+from tuplestat.mdr._comparisons import Comparison, Differences, JointTest
+from tuplestat.mdr._inference._fit import Floats, Mask, Penalty
+from tuplestat.mdr._inference._influence import InfluenceValues
+from tuplestat.mdr._inference._intervals import critical_value
+from tuplestat.mdr._inference._limits import Limits
+from tuplestat.mdr._inference._listing import Listing, Rows
+from tuplestat.mdr._rules import FactorSet, Rules, SetKey
+from tuplestat.mdr._scoring._criteria import RANKINGS, Scoring
+from tuplestat.mdr._scoring._design import Design, make_design
+from tuplestat.mdr._scoring._tabulate import Scores, score_sets
+from tuplestat.mdr._studied import count_labels, describe_study, loci_of, read_again
+from tuplestat.mdr._summary import Summary
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
     from numpy.typing import ArrayLike, NDArray
-
-    from tuplestat.mdr._scoring._design import Design
-    from tuplestat.mdr._scoring._tabulate import Scores
 
 _METHODS = ("calibrated", "clt")
 _SCALES = ("error", "accuracy")
@@ -35,7 +42,7 @@ _CANDIDATES = 16  # the sets of each lower order that are tried as the smallest 
 
 @stored_as("mdr.SearchResult")
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class SearchResult(ScoredSets):
+class SearchResult(Result):
     """Scored sets of factors, as ``search`` and ``evaluate`` return them.
 
     Arrays hold one value a set. Methods take a set as its place in ``sets`` or as a tuple of
@@ -78,7 +85,52 @@ class SearchResult(ScoredSets):
     True
     """
 
-    sufficient: int = 0  # the row of smallest_sufficient(), kept for printing without subjects
+    sets: list[FactorSet]
+    error: Floats
+    balanced_accuracy: Floats
+    fit_error: Floats
+    chance: Floats
+    gain: Floats
+    n_subjects: NDArray[np.integer]
+    score: Floats
+    consistency: NDArray[np.integer] | None
+
+    searched: bool
+    orders: tuple[int, ...]
+    n_searched_by_order: tuple[int, ...]
+    penalty: Penalty
+    study: dict[str, Any]  # what was studied, in counts and words
+
+    # The factors that occur in the sets: their names, their levels and their loci.
+    factor_names: tuple[Any, ...]
+    factor_levels: tuple[tuple[Any, ...], ...]
+    loci: dict[str, list[Any]] | None
+
+    counts: NDArray[np.integer]
+    first_cell: NDArray[np.integer]
+    high_risk: Mask
+    # What printing needs from the subjects, which are not stored.
+    group_effects: Floats | None = None  # the rows of InfluenceValues.group_effects
+    sufficient: int = 0  # the row of smallest_sufficient()
+
+    design: Design | None = field(metadata=TRANSIENT)
+
+    @property
+    def n_searched(self) -> int:
+        return sum(self.n_searched_by_order)
+
+    @property
+    def leading(self) -> FactorSet:
+        """The set that the report puts first: the smallest sufficient one, or the best by gain."""
+        return self.sets[self._leading_row]
+
+    def rule(self, set: SetKey = 0) -> pd.DataFrame:
+        """A set's whole-sample rule: ``cases``, ``controls`` and ``risk``, indexed by cell.
+
+        A cell is high risk when it holds a larger share of the cases than of the controls, after
+        weighting for strata and a penalty. Empty and tied cells are low risk.
+        """
+        return self._rules.frame(self._rules.row(set))
 
     def confidence_interval(
         self,
@@ -111,12 +163,14 @@ class SearchResult(ScoredSets):
         alpha = 1 - check_fraction("level", level)
         self._check_method_and_scale(method, scale, has_accuracy=method == "calibrated")
         if method == "calibrated":
-            return ConfidenceInterval(*self._interval(alpha, scale, self._all_rows, simultaneous))
-        df = self._listing.map(lambda fit, _: fit.df)
+            return ConfidenceInterval(
+                *self._limits.interval(alpha, scale, self._all_rows, simultaneous)
+            )
+        df = self._limits.listing.map(lambda fit, _: fit.df)
         if simultaneous:
             z = _comparisons.joint_critical_value(self.covariance(data=data), alpha, df)
         else:
-            z = _intervals.critical_value(alpha, df)
+            z = critical_value(alpha, df)
         margin = z * self.standard_error
         low, high = np.maximum(self.error - margin, 0), self.error + margin
         if scale == "accuracy":
@@ -129,11 +183,11 @@ class SearchResult(ScoredSets):
         A lower limit above 0 shows that every factor of the set is needed for its accuracy.
         """
         alpha = 1 - check_fraction("level", level)
-        return ConfidenceInterval(*self._gain_interval(alpha, self._all_rows))
+        return ConfidenceInterval(*self._limits.gain_interval(alpha, self._all_rows))
 
     def beats_chance(self, level: float = 0.95) -> Mask:
         """Which sets are shown to predict better than chance, allowing for all that were scored."""
-        return self._beats_chance(1 - check_fraction("level", level), self._all_rows)
+        return self._limits.beats_chance(1 - check_fraction("level", level), self._all_rows)
 
     @property
     def standard_error(self) -> Floats:
@@ -174,20 +228,20 @@ class SearchResult(ScoredSets):
         """
         from scipy.special import chdtrc
 
-        rows = self._all_rows if sets is None else self._rows(sets)
+        rows = self._all_rows if sets is None else self._rules.rows(sets)
         _comparisons.check_matrix_size(len(rows))
         errors = self.chance[rows] if null is None else _check_null(null, len(rows))
 
         def rejects(alpha: float) -> bool:
             if null is None:
-                return bool(self._beats_chance(alpha, rows).any())
-            low, high = self._interval(alpha, "error", rows, simultaneous=True)
+                return bool(self._limits.beats_chance(alpha, rows).any())
+            low, high = self._limits.interval(alpha, "error", rows, simultaneous=True)
             return bool(((errors < low) | (errors > high)).any())
 
         covariance = self._influence(data).covariance(rows, rows)
         standardized, rank = _comparisons.self_normalize(self.error[rows] - errors, covariance)
         statistic = float(standardized @ standardized)
-        low, high = self._interval(0.05, "error", rows, simultaneous=True)
+        low, high = self._limits.interval(0.05, "error", rows, simultaneous=True)
         hypothesis = "no set beats chance" if null is None else "the errors are as stated"
         return JointTest(
             sets=[self.sets[row] for row in rows],
@@ -220,18 +274,18 @@ class SearchResult(ScoredSets):
         """
         alpha = 1 - check_fraction("level", level)
         self._check_method_and_scale(method, scale, has_accuracy=False)
-        i, j = self._rows([first, second])
+        i, j = self._rules.rows([first, second])
         pair = Differences.between(self._influence(data), self._variance, *np.array([[i], [j]]))
         difference = float(self.error[i] - self.error[j])
 
         def interval(alpha: float) -> list[float]:
             if method == "calibrated":
                 # Either set may have been picked from the list for how it compares.
-                rates = self._multiplicity.alphas(alpha, len(self.sets))
+                rates = self._limits.multiplicity.alphas(alpha, len(self.sets))
                 if self.searched:
                     rates[[i, j]] = np.minimum(rates[[i, j]], alpha / len(self.sets))
                 return [pair.low(rates[j]).item(), pair.high(rates[i]).item()]
-            z = _intervals.critical_value(alpha, pair.df)
+            z = critical_value(alpha, pair.df)
             margin = (z * np.sqrt(pair.paired_variance)).item()
             return [difference - margin, difference + margin]
 
@@ -260,15 +314,19 @@ class SearchResult(ScoredSets):
         alpha = 1 - check_fraction("level", level)
         kept = self._unbeaten(alpha, self._all_rows, data)
         for order, n_scored in zip(self.orders, self.n_searched_by_order, strict=True):
-            listed = kept[self._order_of_sets == order]
+            listed = kept[self._limits.orders == order]
             # Standard errors differ, so one beaten set at the end does not close the list.
-            open_ended = listed[3 * len(listed) // 4 :].any() or self._rank_by == "gain"
+            open_ended = listed[3 * len(listed) // 4 :].any() or self._by_gain
             if len(listed) < n_scored and open_ended:
-                warnings.warn(
-                    f"The confidence set may reach past the {len(listed):,} listed sets of order "
-                    f"{order}, of {n_scored:,} searched. Search with a larger top= to see its end.",
-                    stacklevel=2,
+                warning = InputWarning(
+                    "The confidence set may reach past the {n_listed:,} listed sets of order "
+                    "{order}, of {n_scored:,} searched. Search with a larger {top} to see its end.",
+                    n_listed=len(listed),
+                    order=order,
+                    n_scored=n_scored,
+                    top=Option("top"),
                 )
+                warnings.warn(warning, stacklevel=2)
         return kept
 
     def smallest_sufficient(self, level: float = 0.95, *, data: Any = None) -> FactorSet:
@@ -286,7 +344,7 @@ class SearchResult(ScoredSets):
         """One row a set, with calibrated 95% intervals, and loci where the study has them."""
         import pandas as pd
 
-        return pd.DataFrame(_summary.columns(self))
+        return pd.DataFrame(self._columns())
 
     def plot(
         self,
@@ -309,19 +367,136 @@ class SearchResult(ScoredSets):
         ax : matplotlib.axes.Axes, optional
         """
         if check_choice("kind", kind, ("sets", "rule")) == "rule" or set is not None:
-            return _summary.draw_rule(self, self._leading if set is None else self._row(set), ax)
-        return _summary.draw_sets(self, check_integer("top", top, high=200), ax)
+            return self._rules.plot(self._leading_row if set is None else self._rules.row(set), ax)
+        return self._told.plot(check_integer("top", top, high=200), ax)
 
     def _report(self) -> Report:
-        return _summary.report(self)
+        return self._told.report()
 
     def _summary(self) -> dict[str, Any]:
-        return _summary.plain(self)
+        table = self._columns()
+        return {
+            "sets": table.pop("set"),
+            **table,
+            "n_searched": self.n_searched,
+            "smallest_sufficient": self.smallest_sufficient(),
+            "rule": self._rules.plain(self._leading_row),
+            "study": {**self.study, "left_out": dict(self.study["left_out"])},
+        }
+
+    def _columns(self) -> dict[str, Any]:
+        table: dict[str, Any] = {"set": self.sets, "order": self._limits.orders}
+        for name, (low, high) in {
+            "balanced_accuracy": self.confidence_interval(scale="accuracy"),
+            "error": self.confidence_interval(),
+            "gain": self.gain_interval(),
+        }.items():
+            table |= {name: getattr(self, name), f"{name}_low": low, f"{name}_high": high}
+        table |= {
+            "fit_error": self.fit_error,
+            "beats_chance": self.beats_chance(),
+            "n_subjects": self.n_subjects,
+        }
+        if self.consistency is not None:
+            table["consistency"] = self.consistency
+        return table | self._rules.factor_columns()
+
+    @cached_property
+    def _rules(self) -> Rules:
+        return Rules(**{item.name: getattr(self, item.name) for item in fields(Rules)})
+
+    @cached_property
+    def _limits(self) -> Limits:
+        effects = () if self.group_effects is None else self.group_effects[1:]
+        return Limits(
+            Listing(self.counts, self.first_cell, self._rules.shapes, self.penalty, *effects),
+            dict(zip(self.orders, self.n_searched_by_order, strict=True)),
+            self.score if self.searched else None,
+            self._by_gain,
+        )
 
     @property
-    def _leading(self) -> int:
-        """The row to print first."""
-        return int(self.score.argmax()) if self._rank_by == "gain" else self.sufficient
+    def _told(self) -> Summary:
+        return Summary(
+            sets=self.sets,
+            limits=self._limits,
+            error=self.error,
+            balanced_accuracy=self.balanced_accuracy,
+            chance=self.chance,
+            gain=self.gain,
+            n_subjects=self.n_subjects,
+            consistency=self.consistency,
+            best=int(self.score.argmax()),
+            leading=self._leading_row,
+            study=self.study,
+            settings=self.settings,
+        )
+
+    @cached_property
+    def _variance(self) -> Floats:
+        if self.group_effects is not None:
+            return self.group_effects[0]
+        return self._limits.listing.map(lambda fit, _: fit.variance_of(fit.influence(fit.high)))
+
+    @property
+    def _all_rows(self) -> Rows:
+        return np.arange(len(self.sets))
+
+    @property
+    def _by_gain(self) -> bool:
+        return RANKINGS[self.settings["rank_by"]].over_subsets
+
+    @property
+    def _leading_row(self) -> int:
+        return int(self.score.argmax()) if self._by_gain else self.sufficient
+
+    def _influence(self, data: Any) -> InfluenceValues:
+        study = self._design(data).study
+        return InfluenceValues(study, study.locate(self.sets), self._limits.listing)
+
+    def _influence_of(self, keys: Sequence[SetKey], data: Any) -> InfluenceValues:
+        """For any sets of the study's factors, listed or not."""
+        named = self._rules.named(keys)
+        names = [*itertools.chain(*named)]
+        if data is None and not self.searched and not set(names) <= set(self.factor_names):
+            raise ValueError("evaluate keeps only its sets' factors. For others, pass data=.")
+        design = self._design(data, also=names)
+        study = design.study
+        sets = study.locate(named)
+        scores = score_sets(design, sets)
+        shapes = [tuple(study.factors.n_levels[list(members)].tolist()) for members in sets]
+        return InfluenceValues(
+            study, sets, Listing(scores.counts, scores.first_cell, shapes, self.penalty)
+        )
+
+    def _design(self, data: Any, also: Sequence[Any] = ()) -> Design:
+        """The design that made this result, or one on ``data`` that gives the same tables."""
+        if data is None:
+            if self.design is None:
+                raise ValueError(
+                    "This needs the subjects, which a pickled or saved result does not hold. "
+                    "Pass data=study, or data=(X, y)."
+                )
+            return self.design
+        study = read_again(data, [*self.factor_names, *also], self.study["case"], self.settings)
+        # Count tables do not depend on the folds or the criterion.
+        scoring = Scoring(RANKINGS["fit"], 0.0, True, self.penalty)
+        design = make_design(study, scoring, 2, "stratified", 0)
+        sets = study.locate(self.sets)
+        same_groups = count_labels(study.groups) == self.study["n_groups"]
+        if not (same_groups and np.array_equal(score_sets(design, sets).counts, self.counts)):
+            raise ValueError(
+                "data does not give this result's count tables. Pass the same subjects; if the "
+                "search had strata or groups, pass data=dict(X=X, y=y, strata=..., groups=...)."
+            )
+        if self.group_effects is not None:
+            variance = InfluenceValues(study, sets, self._limits.listing).group_effects()[0]
+            if not np.allclose(variance, self._variance, atol=1e-12 * self._variance.max()):
+                raise ValueError(
+                    "data has this result's subjects, but groups them differently. Pass the groups "
+                    "that the search had."
+                )
+        return design
 
     def _check_method_and_scale(self, method: str, scale: str, *, has_accuracy: bool) -> None:
         check_choice("method", method, _METHODS)
@@ -333,22 +508,22 @@ class SearchResult(ScoredSets):
             )
 
     def _unbeaten(self, alpha: float, rows: Rows, data: Any) -> Mask:
-        each = self._multiplicity.alphas(
+        each = self._limits.multiplicity.alphas(
             alpha if self.searched else alpha / max(len(self.sets) - 1, 1)
         )
         return _comparisons.unbeaten(self._influence(data), self._variance, rows, each)
 
     def _find_sufficient(self, alpha: float, data: Any) -> int:
         merit = self.score
-        if self._rank_by == "gain":
+        if self._by_gain:
             merit = (self.chance - self.error) * np.sqrt(self.n_subjects)
         ranked = np.argsort(-merit, kind="stable")
-        best, orders = ranked[:1], self._order_of_sets[ranked]
+        best, orders = ranked[:1], self._limits.orders[ranked]
         smaller = [ranked[orders == k][:_CANDIDATES] for k in sorted(self.orders) if k < orders[0]]
         if smaller:
             rows = np.concatenate(smaller)
             good = self._unbeaten(alpha, rows, data) & ~self._padded(alpha, rows, best[0])
-            shown = self._beats_chance(alpha, np.concatenate([rows, best]))
+            shown = self._limits.beats_chance(alpha, np.concatenate([rows, best]))
             if shown.any():
                 # Against a weak best set even noise is unbeaten, so ask for a signal of its own.
                 good &= shown[:-1]
@@ -362,8 +537,8 @@ class SearchResult(ScoredSets):
         """
         strays = np.array([not {*self.sets[row]} <= {*self.sets[best]} for row in rows])
         lift = (self.chance[rows] - self.fit_error[rows]) / 4
-        doubtful = (self.gain[rows] < lift / 2) & (self._gain_interval(alpha, rows)[0] <= 0)
-        return strays & doubtful & (self._order_of_sets[rows] > min(self.orders))
+        doubtful = (self.gain[rows] < lift / 2) & (self._limits.gain_interval(alpha, rows)[0] <= 0)
+        return strays & doubtful & (self._limits.orders[rows] > min(self.orders))
 
 
 def _check_null(null: ArrayLike, n_sets: int) -> Floats:
@@ -375,6 +550,7 @@ def _check_null(null: ArrayLike, n_sets: int) -> Floats:
 
 def build_result(
     design: Design,
+    settings: Mapping[str, Any],
     scores: Scores,
     *,
     n_searched: dict[int, int],
@@ -384,10 +560,29 @@ def build_result(
     """The result for ``scores``, which are in their final order.
 
     ``n_searched`` counts the sets scored, by order. ``searched`` is false for sets named in
-    advance. What printing needs from the subjects is computed now, since pickles drop them.
+    advance.
     """
+    study = design.study
+    used = sorted({*itertools.chain(*scores.sets)})
     result = SearchResult(
-        **scored_fields(design, scores),
+        sets=[tuple(map(study.names.__getitem__, members)) for members in scores.sets],
+        error=scores.error,
+        balanced_accuracy=scores.balanced_accuracy,
+        fit_error=scores.fit_error,
+        chance=scores.chance,
+        gain=scores.gain / 4,
+        n_subjects=scores.n_subjects,
+        score=scores.score,
+        penalty=design.scoring.penalty,
+        study={**describe_study(study), "n_folds": design.n_folds},
+        factor_names=tuple(study.names[position] for position in used),
+        factor_levels=tuple(study.factors.levels(position) for position in used),
+        loci=loci_of(study, used),
+        counts=scores.counts,
+        first_cell=scores.first_cell,
+        high_risk=scores.high,
+        design=design,
+        settings=settings,
         orders=tuple(n_searched),
         n_searched_by_order=tuple(n_searched.values()),
         searched=searched,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from tuplestat._core._errors import InputError, Remedy
 from tuplestat._core._extras import import_extra
 
 if TYPE_CHECKING:
@@ -66,9 +67,13 @@ def plot_rule(
     across and down.
     """
     if len(names) > 4 or len(cases) > _MOST_CELLS:
-        raise ValueError(
-            f"A rule's grid shows at most 4 factors and {_MOST_CELLS:,} cells, not {len(names)} "
-            f"and {len(cases):,}. Read this one as a table, with rule()."
+        raise InputError(
+            "A rule's grid shows at most 4 factors and {most:,} cells, not {order} and {cells:,}. "
+            "Read this one as a table, with {rule}.",
+            most=_MOST_CELLS,
+            order=len(names),
+            cells=len(cases),
+            rule=Remedy("rule()", "--rule"),
         )
     shape = [*map(len, levels), 1, 1, 1][:4]
     column, row, panel_column, panel_row = np.indices(shape).reshape(4, -1)

@@ -42,12 +42,12 @@ cdef class Screen:
         self.screen = screen_for(active_path())
         self.cells = Cells(layout)
         self.memory = Memory()
-        if scoring.criterion == "training":
+        if scoring.criterion.by_training_part:
             s.bound = TS_BOUND_TRAINING
         elif scoring.by_fold:
             s.bound = TS_BOUND_UNPOOLED
         else:
-            s.bound = TS_BOUND_GAIN if scoring.criterion == "gain" else TS_BOUND_FIT
+            s.bound = TS_BOUND_GAIN if scoring.criterion.over_subsets else TS_BOUND_FIT
         s.n_classes, s.n_folds = 2 * layout.n_strata, layout.n_folds if scoring.by_fold else 1
         self.bounds = np.ascontiguousarray(layout.bounds[:: layout.n_folds // s.n_folds])
         self.fold_bounds, self.n_folds = layout.bounds, layout.n_folds

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import errno
 import hashlib
 import json
+import time
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +20,8 @@ from tuplestat._core._format import stored_as
 from tuplestat._core._report import Report
 from tuplestat._core._result import Result, to_plain
 from tuplestat._core._storage import read
+from tuplestat.mdr._engine._job import Job
+from tuplestat.mdr._engine._plan import LANES
 from tuplestat.mdr._engine._run import SearchRun
 from tuplestat.mdr._engine._standings import Standings
 from tuplestat.mdr._scoring._design import Design
@@ -23,19 +29,38 @@ from tuplestat.mdr._scoring._design import Design
 if TYPE_CHECKING:
     import pandas as pd
 
+SECONDS_BETWEEN_CHECKPOINTS = 15.0
+# These settings only say how the data were read, and the data have their own digest.
+READING_SETTINGS = ("missing", "bins", "strata", "groups")
+
+_TRIES_BEFORE_WARNING = 8
+_SECONDS_BETWEEN_LAST_TRIES = 0.25
+_REMEDY = "It was left as it is. Name another file, or delete this one to start afresh."
+_OTHER_ORDER = "a release that takes the sets in another order"
+
 
 @stored_as("mdr.PartialSearch")
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class PartialSearch(Result):
-    """A checkpoint or a shard. It holds the keys and column numbers of the best sets so far."""
+    """A checkpoint, or a shard as `run_shard` returns it. It holds the best sets so far.
+
+    Attributes
+    ----------
+    shard : (int, int)
+        It is the i-th of n parts.
+    finished : bool
+    """
 
     data_digest: str
     folds_digest: str
+    permutations_digest: str | None = None
+    numbering_digest: str | None = None
+    steps_digest: str | None = None  # of the steps that are done; only checkpoints need it
     shard: tuple[int, int]  # the i-th of n, from 1
     n_sets: int  # in this shard, counting each pass over a set
     cuts: list[tuple[int, ...]]  # by stage
     standings: Standings
-    source: Mapping[str, Any] | None = None  # the command's options, for the merge
+    source: Mapping[str, Any] | None = None  # how the command read the study, for the merge
 
     @property
     def finished(self) -> bool:
@@ -46,12 +71,18 @@ class PartialSearch(Result):
         if self.data_digest != other.data_digest:
             return "other data (calls, names, response, strata or groups)"
         mine, theirs = to_plain(self.settings), to_plain(other.settings)
-        for name in sorted(mine.keys() | theirs.keys()):
+        for name in sorted((mine.keys() | theirs.keys()).difference(READING_SETTINGS)):
             if mine.get(name) != theirs.get(name):
                 return f"other settings ({name} is {mine.get(name)!r}, not {theirs.get(name)!r})"
         if self.folds_digest != other.folds_digest:
             return "other folds or permutations (give the same seed or labels)"
+        if _differ(self.permutations_digest, other.permutations_digest):
+            return "other permutations (use the same releases of tuplestat and NumPy)"
         return None
+
+    def other_numbering(self, other: PartialSearch) -> str | None:
+        """As `difference`, for two parts that must not overlap or leave a gap."""
+        return _OTHER_ORDER if _differ(self.numbering_digest, other.numbering_digest) else None
 
     def to_frame(self) -> pd.DataFrame:
         import pandas as pd
@@ -71,56 +102,135 @@ class PartialSearch(Result):
         advice = "Run the same search with this file as its checkpoint to get its result."
         if self.shard[1] > 1:
             facts.insert(0, ("Shard", f"{self.shard[0]} of {self.shard[1]}"))
-        if self.finished and self.source is not None:
-            advice = "Give all the shards to 'tuplestat merge' to get the result."
+        if self.finished and (self.shard[1] > 1 or self.source is not None):
+            merger = "mdr.merge" if self.source is None else "'tuplestat merge'"
+            advice = f"Give all the shards to {merger} to get the result."
         return Report("Part of an MDR search", facts, notes=[advice])
 
 
-def partial_search(run: SearchRun, standings: Standings) -> PartialSearch:
+def partial_search(
+    run: SearchRun, standings: Standings, source: Mapping[str, Any] | None = None
+) -> PartialSearch:
     return PartialSearch(
         data_digest=_digest_data(run.design),
         folds_digest=_digest_folds(run.design, run.seed),
+        permutations_digest=_digest_permutations(run.job),
+        numbering_digest=_digest_numbering(run.job),
         shard=run.shard,
         n_sets=run.n_sets,
         cuts=[tuple(stage.plan.cuts) for stage in run.job.stages],
         standings=standings,
-        source=run.source,
-        settings=run.design.settings,
+        source=source,
+        settings=run.settings,
     )
 
 
-class Checkpoint:
-    """The file of a search. ``run`` and ``standings`` go on from where it stopped, if it exists."""
+def run_to_end(
+    run: SearchRun,
+    executor: Any,
+    checkpoint: str | PathLike[str] | None,
+    progress: bool,
+    source: Mapping[str, Any] | None = None,
+) -> tuple[SearchRun, Standings]:
+    """The run as it was made, since a checkpoint fixes its cuts, and its final standings."""
+    if checkpoint is None:
+        standings = Standings.at_start(run.job)
+        run.finish(standings, executor, progress)
+        return run, standings
+    file = _Checkpoint(Path(checkpoint), run, source)
+    if not file.state.finished:
+        file.run.finish(file.state.standings, executor, progress, file.save_if_due)
+        file.save_at_end()
+    return file.run, file.state.standings
 
-    def __init__(self, run: SearchRun, path: str | PathLike[str]) -> None:
-        self._path = Path(path)
-        self._state = partial_search(run, Standings.at_start(run.job))
-        if self._path.exists():
-            saved = self._read()
-            if saved.cuts != self._state.cuts:
-                run = replace(run, cuts=saved.cuts)
-            self._state = replace(self._state, cuts=saved.cuts, standings=saved.standings)
+
+class _StepsDigest:
+    """Of a job's first steps. Resuming skips so many, and they must be those that were done."""
+
+    def __init__(self, job: Job) -> None:
+        self._steps, self._count, self._hash = job.steps(), 0, hashlib.sha256()
+
+    def of_first(self, count: int) -> str:
+        """``count`` may only grow from call to call."""
+        for stage, permutation, task in islice(self._steps, count - self._count):
+            self._hash.update(b"%d %d %d %d %d %d %d\n" % (stage, permutation, *task))
+        self._count = count
+        return self._hash.hexdigest()
+
+
+class _Checkpoint:
+    """The file of a search. ``run`` and ``state`` go on from where it stopped, if it exists."""
+
+    def __init__(self, path: Path, run: SearchRun, source: Mapping[str, Any] | None) -> None:
+        self._path, self.run = path, run
+        self.state = partial_search(run, Standings.at_start(run.job), source)
+        if path.exists():
+            self._resume(self._read())
         else:
-            self.save()  # a bad path should fail now, not in an hour
-        self.run, self.standings = run, self._state.standings
+            self._steps = _StepsDigest(run.job)
+            self._save()  # a bad path should fail now, not in an hour
+        self._tried_at = time.monotonic()
+        self._n_failures = 0
 
-    def save(self) -> None:
-        self._state.save(self._path)
+    def save_if_due(self) -> None:
+        if time.monotonic() - self._tried_at > SECONDS_BETWEEN_CHECKPOINTS:
+            self._try_to_save()
+
+    def save_at_end(self) -> None:
+        for _ in range(_TRIES_BEFORE_WARNING):
+            if self._try_to_save():
+                return
+            time.sleep(_SECONDS_BETWEEN_LAST_TRIES)
+
+    def _try_to_save(self) -> bool:
+        """Windows cannot replace a file while a virus scanner or a backup has it open."""
+        try:
+            self._save()
+            self._n_failures = 0
+        except OSError as error:
+            if error.errno not in (errno.EACCES, errno.EPERM, errno.EBUSY):
+                raise
+            self._n_failures += 1
+            if self._n_failures == _TRIES_BEFORE_WARNING:
+                warnings.warn(f"The checkpoint is out of date. {error.strerror}", stacklevel=1)
+        self._tried_at = time.monotonic()
+        return self._n_failures == 0
+
+    def _save(self) -> None:
+        digest = self._steps.of_first(self.state.standings.n_steps)
+        replace(self.state, steps_digest=digest).save(self._path)
 
     def _read(self) -> PartialSearch:
-        remedy = "It was left as it is. Name another file, or delete this one to start afresh."
         try:
             saved = read(self._path, Result)
         except ValueError as error:
-            raise ValueError(f"{str(error).rstrip('.')}. {remedy}") from error
+            raise ValueError(f"{str(error).rstrip('.')}. {_REMEDY}") from error
         if not isinstance(saved, PartialSearch):
-            raise ValueError(f"{self._path} holds a result, not a checkpoint. {remedy}")
-        difference = saved.difference(self._state)
-        if saved.shard != self._state.shard:
-            difference = f"shard {saved.shard[0]}/{saved.shard[1]}"
-        if difference:
-            raise ValueError(f"The checkpoint {self._path} is from {difference}. {remedy}")
+            raise ValueError(f"{self._path} holds a result, not a checkpoint. {_REMEDY}")
         return saved
+
+    def _resume(self, saved: PartialSearch) -> None:
+        if saved.shard != self.state.shard:
+            self._refuse(f"shard {saved.shard[0]}/{saved.shard[1]}")
+        self._refuse(saved.difference(self.state))
+        if saved.cuts != self.state.cuts:
+            self.run = replace(self.run, cuts=saved.cuts)
+            self.state = partial_search(self.run, saved.standings, self.state.source)
+        self.state = replace(self.state, standings=saved.standings)
+        self._refuse(saved.other_numbering(self.state))
+        self._steps = _StepsDigest(self.run.job)
+        if not saved.finished:
+            digest = self._steps.of_first(saved.standings.n_steps)
+            self._refuse(_OTHER_ORDER if _differ(saved.steps_digest, digest) else None)
+
+    def _refuse(self, difference: str | None) -> None:
+        if difference:
+            raise ValueError(f"The checkpoint {self._path} is from {difference}. {_REMEDY}")
+
+
+def _differ(first: str | None, second: str | None) -> bool:
+    """None is a digest that the file does not have."""
+    return None not in (first, second) and first != second
 
 
 def _digest_data(design: Design) -> str:
@@ -135,3 +245,16 @@ def _digest_data(design: Design) -> str:
 
 def _digest_folds(design: Design, seed: int) -> str:
     return hashlib.sha256(design.folds.tobytes() + str(seed).encode()).hexdigest()
+
+
+def _digest_permutations(job: Job) -> str:
+    """Another NumPy may shuffle otherwise from the same seed. The first and last show it."""
+    ends = (0, job.n_permutations - 1) if job.n_permutations else ()
+    return hashlib.sha256(b"".join(job.shuffled_subjects(k).tobytes() for k in ends)).hexdigest()
+
+
+def _digest_numbering(job: Job) -> str:
+    """Of what turns a task's numbers into sets."""
+    suffix_orders = [stage.plan.suffix_order for stage in job.stages]
+    line = job.stages[0].plan.free
+    return hashlib.sha256(line.tobytes() + repr([LANES, suffix_orders]).encode()).hexdigest()

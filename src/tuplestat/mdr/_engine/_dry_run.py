@@ -24,6 +24,15 @@ _UNITS = (("years", 31_557_600), ("days", 86_400), ("hours", 3_600), ("minutes",
 @stored_as("mdr.TimeEstimate")
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class TimeEstimate(Result):
+    """What `dry_run` returns.
+
+    Attributes
+    ----------
+    n_subjects, n_factors, n_sets : int
+    seconds : float
+        The likely time of the search on ``workers`` threads, without reading the data.
+    """
+
     n_subjects: int
     n_factors: int
     n_sets: int
@@ -64,10 +73,10 @@ def estimate_time(run: SearchRun) -> TimeEstimate:
     return TimeEstimate(
         n_subjects=study.n_subjects,
         n_factors=len(study.names),
-        n_sets=sum(stage.plan.n_sets for stage in job.stages[: len(run.orders)]),
+        n_sets=sum(stage.plan.n_sets for stage in job.stages[: len(run.spec.order)]),
         seconds=seconds,
         workers=workers,
-        settings=run.design.settings,
+        settings=run.settings,
     )
 
 

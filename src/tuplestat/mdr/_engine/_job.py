@@ -14,12 +14,11 @@ from numpy.typing import NDArray
 
 from tuplestat.mdr._engine._plan import Plan, Task
 from tuplestat.mdr._engine._scan import Scanner
-from tuplestat.mdr._scoring._sorted_planes import Layout, Scoring, reordered
+from tuplestat.mdr._scoring._criteria import Scoring
+from tuplestat.mdr._scoring._sorted_planes import Layout, reordered
 
-# A row of a top list is a key, then the set's factors in ascending order. A key is a score in
-# units of 2^-40.
+# An entry of a top list is a key, then the set's factors in ascending order.
 Entries = NDArray[np.int64]
-KEY_UNIT = 2.0**-40
 NO_KEY = -(2**60)
 OBSERVED = -1
 

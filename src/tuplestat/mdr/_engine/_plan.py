@@ -16,7 +16,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tuplestat.mdr._scoring._sorted_planes import Layout, Scoring
+from tuplestat.mdr._scoring._criteria import Scoring
+from tuplestat.mdr._scoring._sorted_planes import Layout
 
 LANES = 256
 
@@ -156,7 +157,7 @@ def make_plan(
     if screened:
         # The more cells a table has, the more its fit flatters it, and the more sets pass.
         passing = min(1, n_rows * n_columns / min(600, n / 3)) ** 2
-        visit_cycles *= passing if scoring.criterion == "cv" else 0
+        visit_cycles *= passing if scoring.criterion.validated else 0
         visit_cycles += n_columns * (n / 2 + 200 * min(n, n_rows * n_segments))
 
     if cuts is None:
@@ -172,7 +173,7 @@ def make_plan(
         included=included,
         free=free,
         top=min(top, n_sets),
-        n_lists=layout.n_folds if scoring.criterion == "training" else 1,
+        n_lists=layout.n_folds if scoring.criterion.by_training_part else 1,
         shard=shard,
         suffix_order=suffix_order,
         block_size=cuts.block_size,
@@ -219,7 +220,7 @@ def _suffix_orders(size: int) -> tuple[int, ...]:
 
 def _suffix_order(layout: Layout, scoring: Scoring, levels: NDArray[np.int32], size: int) -> int:
     """Suffixes of two factors fill the lanes where single ones would leave most of them empty."""
-    if 2 not in _suffix_orders(size) or scoring.criterion == "gain":
+    if 2 not in _suffix_orders(size) or scoring.criterion.over_subsets:
         return _suffix_orders(size)[0]
     lanes_a_prefix = (len(levels) - size + 1) / size
     tile_bytes = 32 * layout.n_subjects * int(levels[len(levels) // 2]) ** 2

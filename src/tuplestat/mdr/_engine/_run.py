@@ -1,127 +1,84 @@
-"""One search, from its options to its top lists."""
+"""A search that is bound to its study: its job, and the loop that works through it."""
 
 from __future__ import annotations
 
 import math
-import time
-from collections import Counter
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
-from os import PathLike
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tuplestat._core._checks import as_generator
+from tuplestat._core._errors import InputError, Option, Remedy
 from tuplestat._core._progress import Progress
-from tuplestat._core._threads import map_tasks
+from tuplestat._core._text import counted
+from tuplestat._core._threads import map_tasks, resolve_workers
 from tuplestat.mdr._engine._job import Job, Outcome, Runner, Stage
 from tuplestat.mdr._engine._plan import Cuts, line_up, make_plan
-from tuplestat.mdr._engine._standings import Standings, best_entries
-from tuplestat.mdr._result import SearchResult, build_result
+from tuplestat.mdr._engine._spec import SearchSpec
+from tuplestat.mdr._engine._standings import Standings
+from tuplestat.mdr._scoring._criteria import CONSISTENCY
 from tuplestat.mdr._scoring._design import Design
-from tuplestat.mdr._scoring._tabulate import score_sets
+from tuplestat.mdr._scoring._tabulate import check_table_sizes
 
-SECONDS_BETWEEN_CHECKPOINTS = 15.0
+MAX_SETS = 10**18
 _LOCAL_BATCH_CYCLES = 5e6
 _REMOTE_BATCH_CYCLES = 1.5e9
 
 
 @dataclass(frozen=True, eq=False)
 class SearchRun:
+    spec: SearchSpec
     design: Design
-    orders: tuple[int, ...]
-    top: int
+    settings: dict[str, Any]  # what a result or a checkpoint records
     included: tuple[int, ...]
-    consistency: bool
+    seed: int  # of the permutations
     workers: int
-    n_permutations: int = 0
-    seed: int = 0
     shard: tuple[int, int] = (1, 1)
-    source: Mapping[str, Any] | None = None
-    cuts: Sequence[Sequence[int]] | None = None
+    cuts: Sequence[Sequence[int]] | None = None  # by stage, if a checkpoint has fixed them
 
     @property
     def n_searched(self) -> dict[int, int]:
         n_free = len(self.design.study.names) - len(self.included)
-        return {order: math.comb(n_free, order - len(self.included)) for order in self.orders}
+        return {order: math.comb(n_free, order - len(self.included)) for order in self.spec.order}
 
     @cached_property
     def job(self) -> Job:
-        layout, scoring = self.design.layout(workers=self.workers), self.design.scoring
-        passes = [(scoring, self.top, False)]
-        if self.consistency:
-            passes.append((replace(scoring, criterion="training"), 1, False))
-        if self.n_permutations:
+        spec, scoring = self.spec, self.design.scoring
+        layout = self.design.layout(workers=self.workers)
+        passes = [(scoring, spec.top, False)]
+        if spec.consistency:
+            passes.append((replace(scoring, criterion=CONSISTENCY), 1, False))
+        if spec.n_resamples:
             passes.append((scoring, 1, True))
         free, shard = line_up(layout, self.included), (self.shard[0] - 1, self.shard[1])
         stages: list[Stage] = []
         for terms, top, permuted in passes:
-            for order in self.orders:
+            for order in spec.order:
                 cuts = Cuts(*self.cuts[len(stages)]) if self.cuts else None
                 plan = make_plan(
                     layout, terms, free, self.included, order, top, shard, permuted, cuts
                 )
                 stages.append(Stage(terms, plan, permuted))
-        exchangeable = self.design.exchangeable(layout) if self.n_permutations else None
-        return Job(layout, tuple(stages), self.n_permutations, self.seed, exchangeable)
+        exchangeable = self.design.exchangeable(layout) if spec.n_resamples else None
+        return Job(layout, tuple(stages), spec.n_resamples, self.seed, exchangeable)
 
     @property
     def n_sets(self) -> int:
+        """In this shard, counting each pass over a set."""
         return sum(map(self.job.n_sets, range(len(self.job.stages))))
-
-    def run(
-        self,
-        executor: Any = None,
-        checkpoint: str | PathLike[str] | None = None,
-        progress: bool = True,
-    ) -> Standings:
-        if checkpoint is None:
-            return self.finish(Standings.at_start(self.job), executor, progress)
-        from tuplestat.mdr._engine._checkpoint import Checkpoint
-
-        file = Checkpoint(self, checkpoint)
-        return file.run.finish(file.standings, executor, progress, file.save)
-
-    def result(self, standings: Standings) -> tuple[SearchResult, NDArray[np.int64]]:
-        """The result, and the keys of its sets."""
-        lists = [best_entries(rows[0], self.top) for rows in standings.lists[: len(self.orders)]]
-        keys = np.concatenate([rows[:, 0] for rows in lists])
-        if len(keys) == 0:
-            raise ValueError(
-                "No set can be scored: among the subjects with no missing call in it, no case can "
-                "be compared with a control."
-            )
-        by_order = [tuple(members) for rows in lists for members in rows[:, 1:].tolist()]
-        ranking = np.argsort(-keys, kind="stable")
-        sets = [by_order[place] for place in ranking.tolist()]
-        consistency = None
-        if self.consistency:
-            winners = Counter(
-                tuple(members)
-                for by_fold in standings.lists[len(self.orders) :]
-                for rows in by_fold
-                for members in best_entries(rows, 1)[:, 1:].tolist()
-            )
-            consistency = np.array([winners[members] for members in sets])
-        found = build_result(
-            self.design,
-            score_sets(self.design, sets, self.workers),
-            n_searched=self.n_searched,
-            searched=True,
-            consistency=consistency,
-        )
-        return found, keys[ranking]
 
     def finish(
         self,
         standings: Standings,
         executor: Any,
         progress: bool,
-        save: Callable[[], None] = lambda: None,
-    ) -> Standings:
+        after_batch: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Adds the steps that ``standings`` lacks."""
         job = self.job
         if executor is None:
             done = run_locally(job, standings, self.workers)
@@ -130,7 +87,6 @@ class SearchRun:
 
             batches = job.batches(standings.n_steps, _REMOTE_BATCH_CYCLES)
             done = map_remote(executor, Runner, job, map(standings.batch, batches))
-        saved_at = time.monotonic()
         with (
             closing(done),
             Progress(self.n_sets, "sets", show=progress, done=standings.n_sets) as bar,
@@ -139,11 +95,15 @@ class SearchRun:
                 for outcome in outcomes:
                     standings.add(job, outcome)
                 bar.advance(sum(outcome.n_sets for outcome in outcomes))
-                if time.monotonic() - saved_at > SECONDS_BETWEEN_CHECKPOINTS:
-                    save()
-                    saved_at = time.monotonic()
-        save()
-        return standings
+                after_batch()
+        self.check_count(standings)
+
+    def check_count(self, standings: Standings) -> None:
+        if standings.n_sets != self.n_sets:
+            raise ValueError(
+                f"{standings.n_sets:,} sets were scored, where the search has {self.n_sets:,}. Its "
+                "parts took the sets in different orders. Run it afresh, with one release."
+            )
 
 
 def run_locally(
@@ -152,3 +112,94 @@ def run_locally(
     """Runs the steps that are left, each against the standings as they are when it starts."""
     runner, batches = Runner(job), job.batches(standings.n_steps, _LOCAL_BATCH_CYCLES)
     return map_tasks(lambda steps: runner(standings.batch(steps)), batches, workers)
+
+
+def plan_run(spec: SearchSpec, X: Any, y: Any, workers: int) -> SearchRun:
+    """Binds a spec to data, and refuses a search that they do not allow."""
+    workers = resolve_workers(workers)
+    design, settings = spec.design(X, y, workers)
+    study = design.study
+    included = tuple(sorted(set(study.positions(spec.include))))
+    settings |= {
+        "order": spec.order,
+        "top": spec.top,
+        "include": tuple(study.names[position] for position in included),
+        "consistency": spec.consistency,
+    }
+    seed = 0
+    if spec.n_resamples:
+        _check_exchangeable(design)
+        settings["n_resamples"] = spec.n_resamples
+        # The folds took the first draws of this seed, so permutations take a stream of their own.
+        seed = int(as_generator(spec.rng).integers(2**63))
+    run = SearchRun(spec, design, settings, included, seed, workers)
+    _check_orders(run)
+    _check_size(run)
+    if design.scoring.criterion.favours_many_levels:
+        _check_levels_alike(run)
+    return run
+
+
+def _check_exchangeable(design: Design) -> None:
+    groups = design.study.groups
+    if groups is not None and np.bincount(groups).max() > 1:
+        raise InputError(
+            "A permutation test is not valid with groups: relatives share both factors and "
+            "status, so shuffling subjects would make chance look smaller than it is. Use the "
+            "intervals of {search}, which allow for groups, or test one subject from each.",
+            search=Remedy("search()", "a plain search"),
+        )
+
+
+def _check_orders(run: SearchRun) -> None:
+    study, orders = run.design.study, run.spec.order
+    if orders[-1] > len(study.names):
+        raise InputError(
+            "{option:name} is {order}, but the study has only {factors}{dropped}.",
+            option=Option("order"),
+            order=orders[-1],
+            factors=counted(len(study.names), "factor"),
+            dropped=f", with {len(study.left_out):,} left out" if study.left_out else "",
+        )
+    if orders[0] < len(run.included):
+        raise InputError(
+            "{option:name} counts the included factors too, so it must be at least {least}.",
+            option=Option("order"),
+            least=len(run.included),
+        )
+
+
+def _check_size(run: SearchRun) -> None:
+    n_levels, orders = run.design.study.factors.n_levels, run.spec.order
+    fixed = math.prod(n_levels[list(run.included)].tolist())
+    widest = np.sort(np.delete(n_levels, run.included))[::-1][: orders[-1]].tolist()
+    check_table_sizes(orders[-1], 0, 0)
+    cells = {order: fixed * math.prod(widest[: order - len(run.included)]) for order in orders}
+    n_searched = run.n_searched
+    n_entries = sum(cells[order] * min(run.spec.top, n_searched[order]) for order in orders)
+    check_table_sizes(orders[-1], cells[orders[-1]], n_entries * run.design.n_strata)
+    if sum(n_searched.values()) > MAX_SETS:
+        raise InputError(
+            "That is {count:.3g} sets, over the limit of {limit:.0e}. Lower the order, or choose "
+            "fewer factors with {among}.",
+            count=sum(n_searched.values()),
+            limit=MAX_SETS,
+            among=Option("among"),
+        )
+
+
+def _check_levels_alike(run: SearchRun) -> None:
+    study = run.design.study
+    free = np.delete(np.arange(len(study.names)), run.included)
+    n_levels = study.factors.n_levels[free]
+    if len(free) and n_levels.max() > 2 * max(n_levels.min(), 3):
+        raise InputError(
+            "{given} favours factors with many levels, and {widest!r} has {most} where "
+            "{narrowest!r} has {fewest}. Use {cv}, or exclude the factors with many levels.",
+            given=Option("rank_by", run.spec.rank_by),
+            widest=study.names[free[n_levels.argmax()]],
+            most=n_levels.max(),
+            narrowest=study.names[free[n_levels.argmin()]],
+            fewest=n_levels.min(),
+            cv=Option("rank_by", "cv"),
+        )

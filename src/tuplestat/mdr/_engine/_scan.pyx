@@ -8,6 +8,7 @@ top list is the one that scoring every set would give. _plan.py tells how the se
 import numpy as np
 
 from tuplestat._core._threads import poll
+from tuplestat.mdr._scoring._criteria import KEY_UNIT
 
 cimport cython
 from libc.math cimport INFINITY, floor
@@ -18,8 +19,7 @@ from tuplestat.mdr._scoring._cells cimport MAX_ORDER, Memory
 from tuplestat.mdr._scoring._exact cimport Scorer
 from tuplestat.mdr._engine._bounds cimport TS_LANES, Screen
 
-# Scores are compared as whole multiples of 2^-40, so that rounding breaks no ties.
-cdef double KEYS_A_UNIT = 2.0**40
+cdef double KEYS_A_UNIT = 1 / KEY_UNIT
 cdef double MOST_LOSS = 4
 cdef double CYCLES_BETWEEN_POLLS = 1e8
 
@@ -52,7 +52,7 @@ cdef class Scanner:
         if self.screened:
             self.screen = Screen(layout, scoring, plan)
         self.scorer = Scorer(layout, scoring, plan.prefix_cells * plan.suffix_cells)
-        self.has_losses = scoring.criterion == "cv" and scoring.pooled
+        self.has_losses = scoring.criterion.validated and scoring.pooled
         self.free, self.binomials = plan.free, plan.binomials
         self.order, self.suffix_order = plan.order, plan.suffix_order
         self.n_included, self.prefix_order = len(plan.included), plan.order - plan.suffix_order

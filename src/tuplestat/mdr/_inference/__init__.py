@@ -1,1 +1,15 @@
-"""Inference from count tables."""
+"""Inference from count tables, in NumPy. Nothing here knows how a search runs.
+
+A *listing* is the tables of the listed sets, and a *row* is a set's place in it. A *fit* is the
+rule that a table gives on the whole sample. Its error is too low by its *optimism*, which comes
+from cells that are nearly *tied* between high and low risk. A subject's *influence value* is what
+it adds to the error's deviation. A *limit* is one end of an interval. A set that was picked as the
+best of many has had that many *looks*, and its limits must allow for them.
+
+    _fit           the rule of a table, its optimism and its influence values
+    _listing       fits a listing in batches of one shape
+    _intervals     the calibrated limits of one fit
+    _multiplicity  the error rate that each listed set's limits may spend
+    _limits        the limits of a whole listing
+    _influence     covariances between sets, and related subjects; these need the subjects
+"""

@@ -3,13 +3,6 @@ from libc.stdint cimport int32_t, uint8_t, uint64_t
 
 from tuplestat.mdr._scoring._cells cimport Cells, Memory
 
-# In the order of CRITERIA in _layout.py.
-cdef enum Criterion:
-    BY_CV
-    BY_FIT
-    BY_GAIN
-    BY_TRAINING
-
 # What the class weights of one part of the sample add up to.
 cdef struct Balance:
     double cases
@@ -28,7 +21,7 @@ cdef class Scorer:
     cdef Cells cells
     cdef Memory memory
     cdef const int32_t[::1] bounds
-    cdef Criterion criterion
+    cdef bint validated, over_subsets, by_training_part
     cdef int n_classes, n_folds
     cdef bint pooled, penalized, weighed_for_everyone
     cdef double epsilon, case_penalty, control_penalty

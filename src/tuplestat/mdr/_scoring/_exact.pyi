@@ -1,7 +1,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from tuplestat.mdr._scoring._sorted_planes import Layout, Scoring
+from tuplestat.mdr._scoring._criteria import Scoring
+from tuplestat.mdr._scoring._sorted_planes import Layout
 
 class Scorer:
     def __init__(self, layout: Layout, scoring: Scoring, max_cells: int) -> None: ...

@@ -20,8 +20,10 @@ cdef class Scorer:
         self.cells = Cells(layout)
         self.bounds = layout.bounds
         self.n_classes, self.n_folds = 2 * layout.n_strata, layout.n_folds
-        self.criterion, self.epsilon = scoring.criterion_number, scoring.epsilon
-        self.pooled = scoring.pooled and self.criterion != BY_TRAINING
+        criterion, self.epsilon = scoring.criterion, scoring.epsilon
+        self.validated, self.over_subsets = criterion.validated, criterion.over_subsets
+        self.by_training_part = criterion.by_training_part
+        self.pooled = scoring.pooled and not self.by_training_part
         self.penalized = scoring.penalty is not None
         self.control_penalty, self.case_penalty = scoring.relative_penalty
 
@@ -98,7 +100,7 @@ cdef class Scorer:
         return allowance < 0
 
     cdef bint score(self, const int32_t* members, int order) noexcept nogil:
-        """Fills `scores`: one value, or one a fold for BY_TRAINING. Returns False if the set has
+        """Fills `scores`: one value, or one for each training part. Returns False if the set has
         no case to compare with a control."""
         return self._tabulate(members, order, NULL, NULL)
 
@@ -106,7 +108,7 @@ cdef class Scorer:
         self, const int32_t* members, int order, int32_t* table, uint8_t* high
     ) noexcept nogil:
         cdef int n_folds = self.n_folds, n_classes = self.n_classes, n_cells = 1, fold, c
-        cdef bint needs_gain = table != NULL or self.criterion == BY_GAIN
+        cdef bint needs_gain = table != NULL or self.over_subsets
         cdef double fitted = 0, validated = 0, shrink
         cdef Verdict cell
         cdef const uint64_t* mask
@@ -126,7 +128,7 @@ cdef class Scorer:
         while (mask := self.cells.advance()) != NULL:
             cell = self._judge(mask)
             fitted, validated = fitted + cell.fitted, validated + cell.validated
-            if self.criterion == BY_TRAINING:
+            if self.by_training_part:
                 for fold in range(n_folds):
                     self.scores[fold] += max(self.margins[fold], 0.0)
             if needs_gain:
@@ -139,7 +141,7 @@ cdef class Scorer:
                 if self.penalized:
                     self.balanced_accuracy += self._accuracy_of_cell(cell.tie)
 
-        if self.criterion == BY_TRAINING:
+        if self.by_training_part:
             for fold in range(n_folds):
                 self.scores[fold] = _training_score(
                     self.scores[fold], self.training[fold], self.cells.n_subjects
@@ -154,11 +156,11 @@ cdef class Scorer:
             self.balanced_accuracy = 1 - self.error / 4
         if needs_gain:
             self.gain = _snap(2 * (fitted - self._best_subset(members, order, n_cells)))
-        if self.criterion == BY_GAIN:
+        if self.over_subsets:
             self.scores[0] = shrink * self.gain
         else:
             self.scores[0] = shrink * (
-                self.chance - (self.error if self.criterion == BY_CV else self.fit_error)
+                self.chance - (self.error if self.validated else self.fit_error)
             )
         return True
 
@@ -208,7 +210,7 @@ cdef class Scorer:
                     self.rule_weights[segment] = self.test_weights[segment] = self.weights[c]
         else:
             self._weigh_folds()
-        if self.criterion != BY_TRAINING:
+        if not self.by_training_part:
             # The threshold of epsilon, as a charge on every subject.
             for c in range(0, self.n_classes, 2):
                 for segment in range(c * n_folds, (c + 1) * n_folds):

@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tuplestat._core._checks import check_integer
+from tuplestat._core._errors import InputError, Option
 from tuplestat._data._study import Study
 
 MAX_FOLDS = 1_000
 SPLITS = ("stratified", "consecutive")
+_DEALT = Option("split", "stratified")
 
 
 def assign_folds(
@@ -20,7 +22,7 @@ def assign_folds(
     """Each subject's fold, and the number of folds."""
     if np.ndim(folds) > 0:
         assigned, labels = _from_labels(study, folds)
-        remedy = "Give labels that put cases and controls in every fold"
+        remedy: Any = "Give labels that put cases and controls in every fold"
     else:
         count = check_integer("folds", folds, 2, MAX_FOLDS)
         _check_class_sizes(study, count)
@@ -28,7 +30,7 @@ def assign_folds(
         if split == "consecutive":
             subjects = np.arange(study.n_subjects)
             assigned = np.minimum(subjects // (study.n_subjects // count), count - 1)
-            remedy = "The rows may be sorted by status: use split='stratified'"
+            remedy = InputError("The rows may be sorted by status: use {split}", split=_DEALT)
         else:
             assigned = _deal(study, rng) % count
             remedy = "Too few groups have one: use fewer folds"
@@ -80,21 +82,31 @@ def _from_labels(study: Study, folds: Any) -> tuple[NDArray[np.int64], list[Any]
 def _check_class_sizes(study: Study, count: int) -> None:
     size, name = min((study.n_cases, "case"), (study.n_controls, "control"))
     if size < count:
-        remedy = f"Use folds={size} or fewer" if size > 1 else "Cross-validation needs two"
-        raise ValueError(
-            f"Too few {name}s for {count} folds: there are {size}, and every fold needs one. "
-            f"{remedy}."
+        fewer = InputError("Use {folds} or fewer", folds=Option("folds", size))
+        raise InputError(
+            "Too few {name}s for {count} folds: there are {size}, and every fold needs one. "
+            "{remedy}.",
+            name=name,
+            count=count,
+            size=size,
+            remedy=fewer if size > 1 else "Cross-validation needs two",
         )
 
 
 def _check_both_classes(
-    study: Study, assigned: NDArray[np.int64], labels: list[Any], remedy: str
+    study: Study, assigned: NDArray[np.int64], labels: list[Any], remedy: Any
 ) -> None:
     sizes = np.bincount(2 * assigned + study.is_case, minlength=2 * len(labels))
     if sizes.min() == 0:
         fold, is_case = divmod(int(sizes.argmin()), 2)
         name = "case" if is_case else "control"
-        raise ValueError(f"Fold {labels[fold]!r} of {len(labels)} has no {name}. {remedy}.")
+        raise InputError(
+            "Fold {fold!r} of {count} has no {name}. {remedy}.",
+            fold=labels[fold],
+            count=len(labels),
+            name=name,
+            remedy=remedy,
+        )
 
 
 def _check_groups_whole(study: Study, assigned: NDArray[np.int64]) -> None:
@@ -104,8 +116,9 @@ def _check_groups_whole(study: Study, assigned: NDArray[np.int64]) -> None:
     fold_of_group[study.groups] = assigned
     apart = np.flatnonzero(fold_of_group[study.groups] != assigned)
     if len(apart):
-        raise ValueError(
-            f"The group of the subject at position {study.rows[apart[0]]} lies in two folds. "
-            "With groups, give a count of folds and leave split='stratified', or give labels that "
-            "keep each group together."
+        raise InputError(
+            "The group of the subject at position {row} lies in two folds. With groups, give a "
+            "count of folds and leave {split}, or give labels that keep each group together.",
+            row=study.rows[apart[0]],
+            split=_DEALT,
         )

@@ -1,4 +1,4 @@
-"""What the compiled code works on: the sorted factors, and the terms of the score."""
+"""What the compiled code works on: the factors, with their subjects sorted."""
 
 from __future__ import annotations
 
@@ -11,39 +11,9 @@ from tuplestat._core._threads import map_tasks
 from tuplestat._data._factors import Factors
 from tuplestat.mdr._scoring._cells import reorder_subjects
 
-# "training" is the fit on each fold's training part, which consistency ranks by.
-CRITERIA = ("cv", "fit", "gain", "training")
-
 _PLANES_AT_ONCE = 512  # in reorder_subjects
 _WORDS_A_TASK = 1 << 17
 _SCRATCH_BYTES = 1 << 25  # for all threads; each holds its planes twice
-
-
-@dataclass(frozen=True)
-class Scoring:
-    criterion: str
-    epsilon: float
-    pooled: bool
-    penalty: tuple[float, float] | None
-
-    @property
-    def criterion_number(self) -> int:
-        return CRITERIA.index(self.criterion)
-
-    @property
-    def by_fold(self) -> bool:
-        """Whether a bound on the score needs each fold's table."""
-        return self.criterion == "training" or (self.criterion == "cv" and not self.pooled)
-
-    @property
-    def unit(self) -> float:
-        """The compiled code gives errors in this unit, so that none of them is large."""
-        return max(self.penalty or (1.0,))
-
-    @property
-    def relative_penalty(self) -> tuple[float, float]:
-        control, case = self.penalty or (1.0, 1.0)
-        return control / self.unit, case / self.unit
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,73 @@
+"""From the final standings of a run to its result."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tuplestat.mdr._engine._job import NO_KEY
+from tuplestat.mdr._engine._run import SearchRun
+from tuplestat.mdr._engine._standings import Standings, best_entries
+from tuplestat.mdr._permutation import PermutationResult, discount_for_missing_calls
+from tuplestat.mdr._result import SearchResult, build_result
+from tuplestat.mdr._scoring._criteria import KEY_UNIT
+from tuplestat.mdr._scoring._tabulate import score_sets
+
+Positions = tuple[int, ...]
+
+
+def conclude(run: SearchRun, standings: Standings) -> SearchResult | PermutationResult:
+    sets, keys = _ranked(run, standings)
+    found = build_result(
+        run.design,
+        run.settings,
+        score_sets(run.design, sets, run.workers),
+        n_searched=run.n_searched,
+        searched=True,
+        consistency=_wins(run, standings, sets) if run.spec.consistency else None,
+    )
+    return _tested(run, found, keys, standings.maxima) if run.spec.n_resamples else found
+
+
+def _ranked(run: SearchRun, standings: Standings) -> tuple[list[Positions], NDArray[np.int64]]:
+    """The listed sets of all orders, best first, and their keys."""
+    stages = standings.lists[: len(run.spec.order)]
+    lists = [best_entries(entries[0], run.spec.top) for entries in stages]
+    keys = np.concatenate([entries[:, 0] for entries in lists])
+    if len(keys) == 0:
+        raise ValueError(
+            "No set can be scored: among the subjects with no missing call in it, no case can "
+            "be compared with a control."
+        )
+    by_order = [tuple(members) for entries in lists for members in entries[:, 1:].tolist()]
+    ranking = np.argsort(-keys, kind="stable")
+    return [by_order[place] for place in ranking.tolist()], keys[ranking]
+
+
+def _wins(run: SearchRun, standings: Standings, sets: list[Positions]) -> NDArray[np.int64]:
+    winners = Counter(
+        tuple(members)
+        for by_fold in standings.lists[len(run.spec.order) :]
+        for entries in by_fold
+        for members in best_entries(entries, 1)[:, 1:].tolist()
+    )
+    return np.array([winners[members] for members in sets])
+
+
+def _tested(
+    run: SearchRun, found: SearchResult, keys: NDArray[np.int64], maxima: NDArray[np.int64]
+) -> PermutationResult:
+    discount = discount_for_missing_calls(found, run.design.study)
+    if discount is not None:
+        keys = np.where(discount < 1, keys * discount, keys).astype(np.int64)
+    n_as_high = len(maxima) - np.searchsorted(np.sort(maxima), keys)
+    unit = KEY_UNIT * run.design.scoring.unit
+    return PermutationResult(
+        found=found,
+        pvalue=(1 + n_as_high) / (1 + len(maxima)),
+        null_distribution=np.where(maxima == NO_KEY, -np.inf, maxima * unit),
+        discount=discount,
+        settings=found.settings,
+    )

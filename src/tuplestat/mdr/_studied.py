@@ -1,0 +1,93 @@
+"""What a result records of its study, and how it knows that study again."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tuplestat._core._text import counted, some
+from tuplestat._data._prepare import prepare_study
+from tuplestat._data._study import Study
+
+
+def describe_study(study: Study) -> dict[str, Any]:
+    """In counts and words."""
+    return {
+        "n_subjects": study.n_subjects,
+        "n_cases": study.n_cases,
+        "n_controls": study.n_controls,
+        "response": study.response,
+        "case": study.case,
+        "control": study.control,
+        "n_factors": len(study.names),
+        "n_strata": count_labels(study.strata),
+        "n_groups": count_labels(study.groups),
+        "left_out": list(study.left_out.items()),
+        "notes": list(study.notes),
+    }
+
+
+def count_labels(codes: NDArray[np.integer] | None) -> int | None:
+    return None if codes is None else int(np.count_nonzero(np.bincount(codes)))
+
+
+def loci_of(study: Study, positions: Sequence[int]) -> dict[str, list[Any]] | None:
+    if study.variants is None:
+        return None
+    placed = np.not_equal(study.variants["chromosome"][positions], np.array(None))
+    return {
+        key: np.where(placed, values[positions], np.array(None)).tolist()
+        for key, values in study.variants.items()
+    }
+
+
+def study_facts(study: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """The opening lines of a report, from `describe_study`."""
+    response = "y" if study["response"] is None else study["response"]
+    subjects = (
+        f"{study['n_subjects']:,}: {counted(study['n_cases'], 'case')} ({response} = "
+        f"{study['case']}) and {counted(study['n_controls'], 'control')} ({response} = "
+        f"{study['control']})"
+    )
+    facts = [("Subjects", subjects), ("Factors", f"{study['n_factors']:,}")]
+    by_reason = defaultdict(list)
+    for name, reason in study["left_out"]:
+        by_reason[reason].append(str(name))
+    if parts := [f"{some(names, ', ')} ({reason})" for reason, names in by_reason.items()]:
+        facts.append(("Left out", f"{counted(len(study['left_out']), 'factor')}: {some(parts)}"))
+    if study["n_strata"] is not None:
+        facts.append(
+            ("Strata", f"{study['n_strata']:,}; cases and controls are compared within each")
+        )
+    if study["n_groups"] is not None:
+        facts.append(
+            ("Groups", f"{study['n_groups']:,} of related subjects, each kept in one fold")
+        )
+    return facts
+
+
+def read_again(data: Any, names: Sequence[Any], case: Any, settings: Mapping[str, Any]) -> Study:
+    """These factors of ``data``, read as the search with these settings read them."""
+    if isinstance(data, Study):
+        data = {"X": data}
+    elif isinstance(data, tuple | list) and len(data) == 2:
+        data = {"X": data[0], "y": data[1]}
+    if not isinstance(data, dict) or not {"X"} <= set(data) <= {"X", "y", "strata", "groups"}:
+        raise TypeError(
+            "data must be a Study or (X, y), or a dict with the keys X and y, and if need be "
+            "strata and groups."
+        )
+    return prepare_study(
+        data["X"],
+        data.get("y"),
+        among=list(dict.fromkeys(names)),
+        case=case,
+        missing=settings.get("missing"),
+        bins=settings.get("bins"),
+        strata=data.get("strata", settings.get("strata")),
+        groups=data.get("groups", settings.get("groups")),
+    )
