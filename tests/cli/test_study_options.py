@@ -3,6 +3,7 @@ from argparse import ArgumentParser
 import pytest
 
 from reference.studies import Sample, write
+from tuplestat import mdr
 from tuplestat.cli._study_options import add_study_options, load_study
 
 
@@ -26,6 +27,6 @@ def test_labels_typed_as_text_find_numbers_and_continuous_columns_are_refused(tm
     rows = [f"{-9 if i == 0 else i % 3},{i}.5,{i % 2}" for i in range(60)]
     path = write(tmp_path / "a.csv", ["snp,age,y", *rows])
     with pytest.raises(ValueError, match="bins=3"):
-        load(path, "--missing=-9")
+        mdr.search(load(path, "--missing=-9"))
     study = load(path, "--missing", "-9", "--bins", 2, "--case", 0)
     assert (study.factors.n_levels.tolist(), study.case) == ([3, 2], 0)

@@ -5,17 +5,12 @@ import pandas as pd
 import pytest
 
 from tuplestat import simulate, ustat
-from tuplestat.cli import _main, main
+from tuplestat.cli import main
 
 RETURNS = simulate.ar1(600, 0.3, columns=2, correlation=0.5) / 50
 PRICES = np.exp(np.cumsum(RETURNS, axis=0))
 WAITS = simulate.queue(600)
 CHAIN = np.tile(["north", "south"], 300)
-
-
-@pytest.fixture(autouse=True)
-def messages_as_raised(monkeypatch):
-    monkeypatch.setattr(_main, "with_flags", str, raising=False)
 
 
 @pytest.fixture

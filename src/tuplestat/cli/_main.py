@@ -10,7 +10,6 @@ from types import ModuleType
 from tuplestat._core._errors import for_command
 from tuplestat._version import __version__
 from tuplestat.cli import _hypothesis, _mdr, _ustat
-from tuplestat.cli._messages import with_flags
 from tuplestat.cli._shared import check_outputs
 
 # Each has add_commands(commands), which adds parsers whose default `run` takes the arguments.
@@ -59,9 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"tuplestat: error: {reason}", file=sys.stderr)
         return 1
     except (ValueError, TypeError, ImportError) as error:
-        print(
-            f"tuplestat: error: {with_flags(for_command(error, arguments.flags))}", file=sys.stderr
-        )
+        print(f"tuplestat: error: {for_command(error, arguments.flags)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("tuplestat: interrupted", file=sys.stderr)

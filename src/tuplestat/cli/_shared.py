@@ -11,7 +11,8 @@ from typing import Any
 from tuplestat._core._extras import import_extra
 from tuplestat._core._report import Report
 from tuplestat._core._result import Result, to_plain
-from tuplestat.io._files import as_path, files_of_set
+from tuplestat.io._files import as_path
+from tuplestat.io._genotypes._formats import files_of_set
 
 _OUTPUTS = ("output", "tsv", "plot", "checkpoint")
 STUDY_FILES = ("file", "phenotypes", "snps", "subjects", "exclude_subjects")

@@ -3,7 +3,6 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
-from tuplestat._data._prepare import prepare_study
 from tuplestat._data._quality import MAX_MISSING
 from tuplestat.cli._shared import keywords
 from tuplestat.io import Study, read_study
@@ -69,7 +68,5 @@ def add_study_options(parser: ArgumentParser) -> None:
 
 
 def load_study(arguments: Namespace, include: Sequence[str] = ()) -> Study:
-    """The study, with every option applied: it is ready to search."""
     exposures = [*(arguments.exposures or ()), *include]
-    study = read_study(arguments.file, exposures=exposures, **keywords(arguments, *_KEYWORDS))
-    return prepare_study(study)  # refuses continuous columns, which a reader leaves to the search
+    return read_study(arguments.file, exposures=exposures, **keywords(arguments, *_KEYWORDS))

@@ -20,7 +20,6 @@ PathLike = str | os.PathLike[str]
 MAX_TABLE_BYTES = 2**31
 CHUNK_BYTES = 1 << 22
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_PLINK_SUFFIXES = (".bed", ".bim", ".fam", ".ped", ".map")
 _COMPRESSIONS = {".gz": "gzip", ".bgz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 
 
@@ -50,13 +49,6 @@ def companion(path: Path, suffix: str) -> Path:
 
 def spellings(start: Path, suffix: str) -> list[Path]:
     return [Path(f"{start}{ending}") for ending in (suffix, suffix.upper(), suffix + ".gz")]
-
-
-def files_of_set(path: Path) -> list[Path]:
-    """Every file that a reader may open for ``path``, which can name a whole PLINK set."""
-    start = uncompressed_name(path).with_suffix("") if format_of(path) in _PLINK_SUFFIXES else path
-    others = (file for suffix in _PLINK_SUFFIXES for file in spellings(start, suffix))
-    return [path, *filter(Path.exists, others)]
 
 
 def cell_text(value: Any) -> str:

@@ -1,10 +1,14 @@
-"""How far a search has flattered a listed set, as the error rate that a limit for it may spend.
+"""The error rate that each listed set's limits may spend, given that a search picked the set.
 
-Bonferroni's share holds for every set, but is far too small for one that stands well clear of the
-rest and would have been listed whatever its luck. Given that a set is among the first few of its
-order, an estimate that is z standard errors too good has the tail Q(z) / Q(z - lead), where Q is
-the normal tail and the lead is over the first set outside those few. Each argument gets half of the
-error rate, and a limit takes whichever is closer.
+The best of many sets looks better than it is. There are two ways to allow for that.
+
+- Bonferroni's: divide the error rate by the number of looks. It holds for every set, but is far too
+  strict for one that stands well clear of the rest, and would have been listed whatever its luck.
+- By the lead. The *leaders* are the ten best sets of an order, and a leader's *lead* is how many
+  standard errors it lies above the eleventh. Given that it is a leader, its estimate is z standard
+  errors too good with probability Q(z) / Q(z - lead), where Q is the normal tail.
+
+Each way gets half of the error rate, and a leader's limit takes whichever is closer.
 """
 
 from __future__ import annotations
@@ -39,8 +43,8 @@ def share_looks(n_by_order: dict[int, int]) -> dict[int, float]:
 class Multiplicity:
     """One value a listed set."""
 
-    looks: Floats
-    halved: Floats  # 1 where the order's leaders get half of its error rate, else 0
+    looks: Floats  # Bonferroni's divisor
+    halved: Floats  # 1 if half of the error rate of the set's order goes to its leaders, else 0
     leaders: Rows
     leads: Floats  # of the leaders, in standard errors
 
@@ -74,12 +78,12 @@ class Multiplicity:
         return cls(looks, halved, leaders, ahead[leaders] / spread)
 
     def alphas(self, alpha: float, n_statements: int = 1) -> Floats:
-        """Two-sided rates. With ``n_statements``, a leader's limit is one of so many about it."""
+        """Each set's two-sided error rate. A leader shares its rate among ``n_statements``."""
         rates = alpha / self.looks / (1 + self.halved)
         if len(self.leaders):
             given_listed = alpha / (2 * len(self.leaders) * n_statements)
             own, normal = rates[self.leaders], np.full(len(self.leaders), np.inf)
-            # Each step is conservative, and nearer to the root than the last.
+            # The rate and its z depend on each other. Each round raises the rate, never too far.
             for _ in range(_REFINEMENTS):
                 cuts = (critical_value(own, normal) - self.leads) / math.sqrt(2)
                 own = np.maximum(own, given_listed / 2 * np.array([*map(math.erfc, cuts)]))
