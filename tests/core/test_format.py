@@ -44,8 +44,10 @@ def reopen(request, tmp_path, monkeypatch):
         state = pickle.dumps(instance.__getstate__())
         _format.stored_as("test.Thing")(later)
         if migration:
-            migrations = [*_format.MIGRATIONS, {"test.Thing": migration}]
-            monkeypatch.setattr(_format, "MIGRATIONS", migrations)
+            later_version = _format.FORMAT_VERSION + 1
+            monkeypatch.setattr(_format, "FORMAT_VERSION", later_version)
+            monkeypatch.setattr(_format, "MIGRATIONS", [])
+            _format.migrates("test.Thing", to=later_version)(migration)
         if request.param == "file":
             return read(tmp_path / "thing", later)
         opened = object.__new__(later)

@@ -70,7 +70,7 @@ def test_damage_is_an_error_or_changes_nothing(tmp_path):
 @pytest.mark.parametrize(
     ("version", "content", "message"),
     [
-        (2, None, "Upgrade tuplestat"),
+        (99, None, "Upgrade tuplestat"),
         (1, {"class": "os.system", "fields": {}}, "unknown class"),
         (1, {"class": "mdr.SearchResult", "fields": {}}, "damaged"),
         (1, [1], "holds no result"),

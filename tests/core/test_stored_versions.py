@@ -16,13 +16,13 @@ import pytest
 import tuplestat
 from reference.every_result import every_result, fitted_classifier, long_test, small_study
 from tuplestat import mdr
-from tuplestat._core._format import format_version
+from tuplestat._core._format import FORMAT_VERSION
 from tuplestat.cli import main
 from tuplestat.mdr._engine import _checkpoint, _job, _plan, _run
 from tuplestat.mdr._engine._standings import Standings
 
 STORED = Path(__file__).parents[1] / "stored"
-VERSIONS = [STORED / f"version_{number}" for number in range(1, format_version() + 1)]
+VERSIONS = sorted(STORED.glob("version_*"))
 COMMAND = "mdr study.csv --response y --order 2 3 --top 4 --split consecutive --folds 4"
 
 
@@ -139,4 +139,4 @@ def interrupt(call, checkpoint, stops):
 
 
 if __name__ == "__main__":
-    store(VERSIONS[-1].resolve())
+    store((STORED / f"version_{FORMAT_VERSION}").resolve())

@@ -3,18 +3,20 @@
 Saved files and pickles both pass through `restore`. docs/storage.md lists each tag's fields.
 
 - A new field needs only a default, which files without it take.
-- A field that is renamed, dropped or given another meaning needs an entry in `MIGRATIONS`.
+- A field that is renamed, dropped or given another meaning needs a new `FORMAT_VERSION`, and a
+  function under `migrates` beside its class.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import MISSING, fields
 from typing import Any, TypeVar
 
 Fields = dict[str, Any]
+Migration = Callable[[Fields], Fields]
 Class = TypeVar("Class", bound=type)
 
-# MIGRATIONS[0] takes version 1 to version 2, and so on: by tag, a function of the stored fields.
-MIGRATIONS: list[Mapping[str, Callable[[Fields], Fields]]] = []
+FORMAT_VERSION = 1
+MIGRATIONS: list[tuple[str, int, Migration]] = []  # a tag, the version that it leads to, and how
 
 # Metadata of a field that holds subjects' data. Pickles and saved files hold None in its place.
 TRANSIENT = {"transient": True}
@@ -28,10 +30,6 @@ class NewerFormatError(ValueError):
     """What is stored needs a later release."""
 
 
-def format_version() -> int:
-    return 1 + len(MIGRATIONS)
-
-
 def stored_as(tag: str) -> Callable[[Class], Class]:
     """Lets a dataclass be saved. The tag is part of the format, and outlives any rename."""
 
@@ -39,7 +37,7 @@ def stored_as(tag: str) -> Callable[[Class], Class]:
         CLASS_OF_TAG[tag], TAG_OF_CLASS[cls] = cls, tag
 
         def get_state(self: Any) -> Fields:
-            return {**stored_fields(self), _PICKLED_VERSION: format_version()}
+            return {**stored_fields(self), _PICKLED_VERSION: FORMAT_VERSION}
 
         def set_state(self: Any, state: Fields) -> None:
             stored = dict(state)
@@ -47,6 +45,16 @@ def stored_as(tag: str) -> Callable[[Class], Class]:
 
         cls.__getstate__, cls.__setstate__ = get_state, set_state  # type: ignore[attr-defined, method-assign, assignment]
         return cls
+
+    return register
+
+
+def migrates(tag: str, *, to: int) -> Callable[[Migration], Migration]:
+    """Lists a function that turns the tag's fields of the version before into those of ``to``."""
+
+    def register(migration: Migration) -> Migration:
+        MIGRATIONS.append((tag, to, migration))
+        return migration
 
     return register
 
@@ -60,9 +68,9 @@ def stored_fields(instance: Any) -> Fields:
 
 
 def check_version(version: int) -> None:
-    if version > format_version():
+    if version > FORMAT_VERSION:
         raise NewerFormatError(
-            f"It has format version {version}, and this tuplestat reads up to {format_version()}. "
+            f"It has format version {version}, and this tuplestat reads up to {FORMAT_VERSION}. "
             "Upgrade tuplestat."
         )
 
@@ -70,8 +78,9 @@ def check_version(version: int) -> None:
 def restore(instance: Any, tag: str, version: int, stored: Fields) -> None:
     """Fills a blank instance from the fields that some version stored."""
     check_version(version)
-    for migration in MIGRATIONS[version - 1 :]:
-        stored = migration[tag](stored) if tag in migration else stored
+    for own_tag, to, migration in sorted(MIGRATIONS, key=lambda entry: entry[1]):
+        if own_tag == tag and to > version:
+            stored = migration(stored)
     known = {item.name: item for item in fields(instance)}
     if unknown := sorted(stored.keys() - known.keys()):  # passing over it could change a meaning
         raise NewerFormatError(

@@ -17,10 +17,10 @@ from numpy.typing import NDArray
 
 from tuplestat._core._format import (
     CLASS_OF_TAG,
+    FORMAT_VERSION,
     TAG_OF_CLASS,
     NewerFormatError,
     check_version,
-    format_version,
     restore,
     stored_fields,
 )
@@ -56,7 +56,7 @@ def write_atomically(path: str | PathLike[str], fill: Callable[[BinaryIO], objec
 
 def write(result: Any, path: str | PathLike[str]) -> None:
     arrays: list[NDArray[Any]] = []
-    manifest = {"format": FORMAT, "version": format_version(), "content": _encode(result, arrays)}
+    manifest = {"format": FORMAT, "version": FORMAT_VERSION, "content": _encode(result, arrays)}
 
     def fill(file: BinaryIO) -> None:
         with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
