@@ -15,7 +15,7 @@ Fields = dict[str, Any]
 Migration = Callable[[Fields], Fields]
 Class = TypeVar("Class", bound=type)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MIGRATIONS: list[tuple[str, int, Migration]] = []  # a tag, the version that it leads to, and how
 
 # Metadata of a field that holds subjects' data. Pickles and saved files hold None in its place.
