@@ -1,0 +1,1 @@
+"""Covariates, and the principal components that stand for ancestry."""
