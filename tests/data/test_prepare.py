@@ -164,7 +164,7 @@ def test_named_columns_are_not_factors_and_dropped_subjects_are_reported():
     assert [study.strata_labels[code] for code in study.strata] == site[kept].tolist()
     assert np.array_equal(study.groups, np.unique(data.family[kept], return_inverse=True)[1])
     assert "2 subjects with no response" in study.notes[0]
-    assert "'only cases'" in study.notes[1]
+    assert study.notes[1] == "Left out 3 subjects in strata with only cases or only controls."
 
     revised = prepare_study(pickle.loads(pickle.dumps(study)), among=["d", "a"], case=0)
     assert revised.names == ("a", "d")

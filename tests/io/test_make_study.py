@@ -41,8 +41,9 @@ def test_arrays_give_the_study_that_their_files_give(data, tmp_path, options):
     )
     made = io.make_study(X, "status", names=NAMES, subject_ids=IDS, covariates=others, **options)
     pd.testing.assert_frame_equal(made.to_frame(), read.to_frame())
-    for field in ("is_case", "rows", "strata", "groups", "notes", "settings", "bin_edges"):
+    for field in ("is_case", "rows", "strata", "groups", "settings", "bin_edges"):
         np.testing.assert_equal(getattr(made, field), getattr(read, field))
+    assert made.notes == tuple(x for x in read.notes if x != "Joined the phenotypes by 'ID'.")
     assert {"ID": "it identifies subjects", **made.left_out} == read.left_out
 
 

@@ -49,8 +49,10 @@ def test_unmatched_ids_are_reported_and_strata_come_from_the_table(tmp_path):
     study = io.read_study(SAMPLE.write_bed(tmp_path), phenotypes=table, strata="Site")
     assert calls_of(study) == {name: calls[1:] for name, calls in SAMPLE.calls().items()}
     assert study.strata.tolist() == [i % 3 for i in range(1, 70)]
-    assert "'stranger'" in study.notes[0]
-    assert "'S000'" in study.notes[1]
+    assert study.notes == (
+        "Joined p.csv by 'sample'. It has 1 row with no genotypes.",
+        "Left out 1 subject with no row in p.csv.",
+    )
 
 
 def test_an_exposure_does_not_become_the_response_unasked(tmp_path):
@@ -92,8 +94,9 @@ def test_relatives_and_repeated_ids_are_reported_until_groups_join_them(tmp_path
     lines[2], lines[69] = lines[2].replace(" 0 0 ", " S000 S001 "), lines[68]
     write(tmp_path / "s.fam", lines)
     study = io.read_study(path)
-    assert "'F22 S068'" in study.notes[0]
-    assert "3 subjects in families" in study.notes[1]
+    with pytest.raises(ValueError, match=r"'F22 S068'.*groups="):
+        prepare_study(study)
+    assert "3 subjects in families" in study.notes[0]
     assert prepare_study(study, groups="FID").notes == ()
 
 

@@ -24,7 +24,8 @@ from tuplestat._data._quality import (
 from tuplestat._data._request import Request, Roles
 from tuplestat._data._response import Response, read_response
 from tuplestat._data._study import Study
-from tuplestat._data._subjects import Roster, choose_subjects
+from tuplestat._data._subjects._adjustment import Covariate, make_adjustment, read_covariates
+from tuplestat._data._subjects._roster import Roster, choose_subjects
 from tuplestat._data._table import Table, is_name, list_names
 
 # Ends the notes that no longer apply once there are groups.
@@ -45,7 +46,9 @@ class _Searchable:
 def build_study(table: Table, roles: Roles, request: Request) -> Study:
     """Uses the table up. Wide columns that ``bins`` does not cut stay in `Study.unpacked`."""
     bins, missing = check_bins(request.bins), request.missing_codes
-    response, roster = _choose_subjects(table, roles, request)
+    covariates = read_covariates(roles.covariates, roles.categorical, missing)
+    response, roster = _choose_subjects(table, roles, covariates, request)
+    adjustment = make_adjustment(covariates, roster.kept, response.is_case) if covariates else None
     table = _set_roles_aside(table, roles)
     chosen, named = _choose_factors(table, roles, request)
     table, chosen = settle_wide_columns(table, chosen, roster.kept, bins, missing)
@@ -55,7 +58,7 @@ def build_study(table: Table, roles: Roles, request: Request) -> Study:
     table = _cut_down(table, searchable, roster.kept)
 
     rows = np.flatnonzero(roster.kept)
-    notes = (x for x in table.notes if roles.groups is None or not x.endswith(GROUPS_ADVICE))
+    notes = (x for x in table.notes if not roles.groups or not x.endswith(GROUPS_ADVICE))
     return Study(
         names=table.names,
         factors=table.factors,
@@ -78,33 +81,42 @@ def build_study(table: Table, roles: Roles, request: Request) -> Study:
         missing=missing,
         bins=bins,
         settings=settings_of(roles, request),
+        categorical=table.categorical,
+        adjustment=adjustment,
     )
 
 
 def settings_of(roles: Roles, request: Request) -> dict[str, Any]:
+    named = {role: x[0] if len(x) == 1 else x for role, x in roles.taken.items()}
     return {
         "missing": request.missing if is_name(request.missing) else tuple(request.missing),
         "bins": request.bins,
-        "strata": roles.taken.get("strata"),
-        "groups": roles.taken.get("groups"),
+        "strata": named.get("strata"),
+        "groups": named.get("groups"),
+        **({"covariates": roles.taken.get("covariates")} if roles.covariates else {}),
     }
 
 
-def _choose_subjects(table: Table, roles: Roles, request: Request) -> tuple[Response, Roster]:
+def _choose_subjects(
+    table: Table, roles: Roles, covariates: Sequence[Covariate], request: Request
+) -> tuple[Response, Roster]:
     missing = request.missing_codes or frozenset()
     wanted = np.ones(table.factors.n_subjects, bool)
     for unwanted, _ in table.dropped:
         wanted &= ~unwanted
     response = read_response(roles.response, roles.response_name, request.case, missing, wanted)
-    return response, choose_subjects(response, roles.strata, roles.groups, missing, table.dropped)
+    gaps = [(np.isnan(x.values), f"with no value of {x.name!r}") for x in covariates]
+    groups = next(iter(roles.groups.values()), None)
+    dropped = [*table.dropped, *gaps]
+    return response, choose_subjects(response, roles.strata, groups, request.missing_codes, dropped)
 
 
 def _set_roles_aside(table: Table, roles: Roles) -> Table:
-    """Named strata and groups become covariates, so that the study can name them again."""
+    """Columns that were named for a role are kept, so that the study can name them again."""
     covariates = dict(table.covariates)
-    for role, column in (("strata", roles.strata), ("groups", roles.groups)):
-        if column is not None and role in roles.taken:
-            covariates[roles.taken[role]] = column
+    for role in ("strata", "groups", "covariates"):
+        if role in roles.taken:
+            covariates |= getattr(roles, role)
     left_out = {**table.left_out, **dict.fromkeys(roles.copies, "it is the response")}
     return replace(table, covariates=covariates, left_out=left_out)
 
@@ -119,7 +131,8 @@ def _choose_factors(table: Table, roles: Roles, request: Request) -> tuple[Mask,
             raise ValueError(f"{name!r} cannot be a factor, as it is {use}.")
     named = [*list_names(request.among, "among"), *exposures]
     chosen = table.mask(named, "among") | (request.among is None)
-    chosen &= ~table.mask([*exclude, *roles.taken.values(), *roles.copies], "exclude")
+    taken = [name for names in roles.taken.values() for name in names]
+    chosen &= ~table.mask([*exclude, *taken, *roles.copies], "exclude")
     return chosen, set(named).difference(roles.barred, exclude)
 
 

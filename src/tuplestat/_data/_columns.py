@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tuplestat._core._text import listing
 from tuplestat._data import _packing
 from tuplestat._data._factors import MAX_LEVELS, Factors, Levels, check_subject_count
-from tuplestat._data._labels import find_levels
+from tuplestat._data._labels import cell_text, find_levels
 
 INT8_MISSING = -127
 _SAMPLE_SIDE = 16
@@ -34,6 +34,18 @@ class Column:
 
     def take(self, rows: NDArray[Any]) -> "Column":
         return Column(self.codes[rows], self.values, self.typed)
+
+    def reordered(self, rows: NDArray[np.int64]) -> "Column":
+        """As `take`, but row -1 gives a missing value."""
+        if (rows >= 0).all():
+            return self.take(rows)
+        codes, levels = self.levels()
+        return Column(np.append(codes, np.int32(0))[rows], (None, *levels))
+
+    def texts(self) -> list[str]:
+        """The values as they are written, for IDs."""
+        keys, values = self.codes.tolist(), self.values
+        return [cell_text(key if values is None else values[key]) for key in keys]
 
     def few_levels(
         self, seen: _Seen | None = None
@@ -294,6 +306,17 @@ def _frame_blocks(frame: Any, is_pandas: bool) -> Iterator[tuple[list[int], Colu
         for start in range(0, len(texts), step):
             batch = texts[start : start + step]
             yield batch, _polars_texts([series[position] for position in batch])
+
+
+def categorical_names(data: Any) -> frozenset[Any]:
+    """The columns of a frame or dict whose type says that their numbers are only labels."""
+    if isinstance(data, Mapping):
+        types = [(name, getattr(column, "dtype", None)) for name, column in data.items()]
+    elif _is_instance(data, "pandas", "DataFrame"):
+        types = list(zip(data.columns.tolist(), data.dtypes.tolist(), strict=True))
+    else:
+        return frozenset()
+    return frozenset(name for name, dtype in types if type(dtype).__name__ == "CategoricalDtype")
 
 
 def check_names(names: Sequence[Hashable]) -> None:

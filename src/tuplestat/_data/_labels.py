@@ -63,6 +63,11 @@ def plain_value(value: Any) -> Any:
     return str(value)
 
 
+def cell_text(value: Any) -> str:
+    value = plain_value(value)
+    return "" if value is None else str(value).strip()
+
+
 def genotype_label(alleles: Iterable[str]) -> str:
     """One spelling for a genotype from any source: AG, but A/ATT and 1/2."""
     ordered = sorted(alleles)

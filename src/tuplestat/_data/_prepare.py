@@ -1,16 +1,17 @@
 """From the ``X`` and ``y`` of a search to a `Study` with nothing left to decide."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from tuplestat._data._binning import refuse_wide_columns
 from tuplestat._data._build import build_study, settings_of
-from tuplestat._data._columns import Column, as_column
+from tuplestat._data._columns import Column
 from tuplestat._data._exposures import find_exposures
-from tuplestat._data._request import Request, check_alignment, find_roles
+from tuplestat._data._request import Request, find_roles
 from tuplestat._data._study import Study
-from tuplestat._data._table import Table, is_name, list_names
+from tuplestat._data._subjects._identity import Aligner, index_of, refuse_repeated_subjects
+from tuplestat._data._table import Table, list_names
 
 
 def prepare_study(
@@ -25,59 +26,53 @@ def prepare_study(
     bins: Any = None,
     strata: Any = None,
     groups: Any = None,
+    covariates: Any = None,
     workers: int = 1,
 ) -> Study:
     """Check and pack an array, a frame or a study.
 
-    ``y``, ``strata`` and ``groups`` are sequences, or names of columns of ``X``. The columns of
-    ``include`` are factors whatever ``among`` says.
+    ``y``, ``strata``, ``groups`` and ``covariates`` are values, or names of columns of ``X``. The
+    columns of ``include`` are factors whatever ``among`` says.
     """
     include = list_names(include, "include")
     request = Request(among, exclude, include, case, missing, bins)
     if isinstance(X, Study):
         if y is not None:
             raise TypeError("A Study has its own response, so y must be left out.")
-        untouched = all(x is None for x in (among, exclude, case, missing, bins, strata, groups))
+        options = (among, exclude, case, missing, bins, strata, groups, covariates)
+        untouched = all(x is None for x in options)
         ready = not X.unpacked and not set(include).difference(X.names if include else ())
-        study = X if untouched and ready else _revise(X, request, strata, groups)
+        study = X if untouched and ready else _revise(X, request, strata, groups, covariates)
     else:
         table = Table.pack(X, workers)
         if y is None:
             raise TypeError("y is needed: the response of each subject, or the name of its column.")
-        for what, values in (("y", y), ("strata", strata), ("groups", groups)):
-            check_alignment(X, values, what)
-        study = build_study(table, find_roles(table, y, strata, groups), request)
+        roles = find_roles(Aligner(table, index_of(X)), y, strata, groups, covariates)
+        study = build_study(table, roles, request)
     refuse_wide_columns(study)
+    refuse_repeated_subjects(study)
     return study
 
 
-def _revise(study: Study, request: Request, strata: Any, groups: Any) -> Study:
+def _revise(study: Study, request: Request, strata: Any, groups: Any, covariates: Any) -> Study:
     """Apply further options to a study."""
-
-    def on_subjects(given: Any, held: Any, labels: Sequence[Any] | None, what: str) -> Any:
-        if given is None:
-            return None if held is None else Column(held, labels)
-        if is_name(given):
-            return given
-        column = as_column(given, what)
-        return column.take(study.rows) if len(column) == study.n_input_rows else column
-
+    given = {"strata": strata, "groups": groups, "covariates": covariates}
+    if strata is None and study.strata is not None:
+        strata = Column(study.strata, study.strata_labels)
+    if groups is None and study.groups is not None:
+        groups = Column(study.groups)
     table = Table.of(study)
-    roles = find_roles(
-        table,
-        Column(study.is_case.view("u1"), (study.control, study.case)),
-        on_subjects(strata, study.strata, study.strata_labels, "strata"),
-        on_subjects(groups, study.groups, None, "groups"),
-    )
+    response = Column(study.is_case.view("u1"), (study.control, study.case))
+    roles = find_roles(Aligner(table, study=study), response, strata, groups, covariates)
     if study.response is not None:
         barred = {**roles.barred, study.response: "response"}
         roles = replace(roles, response_name=study.response, barred=barred)
     revised = build_study(table, roles, _on_top_of(study, table, request))
-    given = {"missing": request.missing, "bins": request.bins, "strata": strata, "groups": groups}
-    settings = {
-        key: study.settings.get(key) if given[key] is None else value
-        for key, value in settings_of(roles, request).items()
-    }
+    if covariates is None and (held := study.adjustment) is not None:
+        revised = replace(revised, adjustment=replace(held, matrix=held.matrix[revised.rows]))
+    given |= {"missing": request.missing, "bins": request.bins}
+    changed = {key: x for key, x in settings_of(roles, request).items() if given[key] is not None}
+    settings = {**study.settings, **changed}
     rows = study.rows[revised.rows]
     return replace(revised, rows=rows, n_input_rows=study.n_input_rows, settings=settings)
 

@@ -13,7 +13,7 @@ from tuplestat._data._factors import Factors, Levels, Recoding
 from tuplestat._data._labels import HAPLOID, label_key, stray_calls
 
 MAX_MISSING = 0.25
-_SUSPECT_CODES = {-1, -9, -99, -127, -128, -999, -9999, 9, 99, 255, 999}
+_SUSPECT_CODES = {-1, -9, -99, -127, -128, -999, -9999, 9, 99, 255, 999, 9999}
 
 
 def check_missing(missing: Any) -> frozenset[Any]:
@@ -112,12 +112,21 @@ def refuse_doubtful_levels(
         raise _ask_about(code, f"Column {name!r} has the values {listing(levels)}")
 
 
+def refuse_doubtful_code(levels: Levels, name: Any) -> None:
+    if (code := _suspect_code(levels, beside_dosages=False, typed=False)) is not None:
+        raise _ask_about(code, f"Column {name!r} has the values {listing(levels)}")
+
+
 def refuse_doubtful_number(numbers: NDArray[np.float64], name: Any) -> None:
-    """-9 among ages would pass unseen into the lowest bin."""
-    negative = numbers[numbers < 0]
-    if len(negative) and np.ptp(negative) == 0 and negative[0] in _SUSPECT_CODES - {-1}:
-        code = int(negative[0])
-        raise _ask_about(code, f"Column {name!r} has {code} as its only negative value")
+    """-9 or 999 among ages would pass unseen into a bin or a regression."""
+    numbers = numbers[~np.isnan(numbers)]
+    for code in {numbers.min(initial=0), numbers.max(initial=0)} & (_SUSPECT_CODES - {-1, 9}):
+        rest = numbers[numbers != code]
+        if code < 0 and not (rest < 0).any():
+            finding = f"Column {name!r} has {code:g} as its only negative value"
+            raise _ask_about(int(code), finding)
+        if len(rest) and np.abs(rest - code).min() > np.ptp(rest) > 0:
+            raise _ask_about(int(code), f"Column {name!r} has {code:g}, far from its other values")
 
 
 def _ask_about(code: Any, finding: str) -> ValueError:

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from tuplestat._core._text import counted
-from tuplestat._data._columns import Column, as_column
+from tuplestat._data._columns import Column, categorical_names, check_names
 from tuplestat._data._quality import MAX_MISSING, check_missing
-from tuplestat._data._table import Table, is_name
+from tuplestat._data._subjects._identity import Aligner
+from tuplestat._data._table import is_name
+
+_MOST_NAMES = 1000
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,13 @@ class Roles:
 
     response: Column
     response_name: Any
-    strata: Column | None
-    groups: Column | None
-    # By role, the name of the table's column that fills it, unless the values came separately.
-    taken: Mapping[str, Any]
+    # Each by name. The strata are the combinations of their columns' values.
+    strata: Mapping[Any, Column]
+    groups: Mapping[Any, Column]
+    covariates: Mapping[Any, Column]
+    categorical: frozenset[Any]
+    # By role, the names of the table's columns that fill it, unless the values came separately.
+    taken: Mapping[str, tuple[Any, ...]]
     # By name, the role that bars a column from being an exposure.
     barred: Mapping[Any, str]
     # The factors that repeat a response that came separately.
@@ -51,37 +56,53 @@ def names_a_column(given: Any) -> bool:
     return given is not None and not isinstance(given, Column) and is_name(given)
 
 
-def check_alignment(frame: Any, series: Any, what: str) -> None:
-    if hasattr(frame, "iloc") and hasattr(series, "iloc") and not frame.index.equals(series.index):
-        first, second = frame.index, series.index
-        if len(first) == len(second) and first.is_unique and first.isin(second).all():
-            raise ValueError(
-                f"X and {what} have the same index in different orders. Pass {what}.loc[X.index] "
-                f"to match them by label, or {what}.to_numpy() to match them by position."
-            )
+def column_names(given: Any, n_subjects: int = _MOST_NAMES) -> tuple[Any, ...]:
+    """The name or names that ``given`` is; none if it holds a value for each subject."""
+    if names_a_column(given):
+        return (given,)
+    is_list = isinstance(given, list | tuple) or type(given).__name__ == "Index"
+    if is_list and len(given) < min(n_subjects, _MOST_NAMES) and all(map(names_a_column, given)):
+        names = tuple(dict.fromkeys(given))
+        return names if 2 * len(names) >= len(given) else ()
+    return ()
 
 
-def subject_column(given: Any, n_subjects: int, what: str) -> Column:
-    column = given if isinstance(given, Column) else as_column(given, what)
-    if len(column) != n_subjects:
-        raise ValueError(
-            f"X has {counted(n_subjects, 'row')} but {what} has "
-            f"{counted(len(column), 'value')}. Give one a subject."
-        )
-    return column
+def _split(given: Any, what: str) -> dict[Any, Any]:
+    """The columns of a frame, dict or matrix by name; or the one column that ``given`` is."""
+    if hasattr(given, "columns"):
+        check_names(list(given.columns))
+        return {name: given[name] for name in given.columns}
+    if isinstance(given, Mapping) and not any(map(names_a_column, given.values())):
+        return dict(given)
+    if isinstance(given, list | tuple) and all(hasattr(x, "iloc") for x in given):
+        check_names([x.name for x in given])
+        return {x.name: x for x in given}
+    if isinstance(given, list | tuple) and not is_name(given[0]) and what == "covariates":
+        given = np.array(given, object)
+    if isinstance(given, np.ndarray) and given.ndim == 2:
+        return {f"{what}[{k}]": given[:, k] for k in range(given.shape[1])}
+    return {getattr(given, "name", None) or what: given}
 
 
-def find_roles(table: Table, y: Any, strata: Any, groups: Any) -> Roles:
-    """Each is the name of one of the table's columns, or has a value for each of its subjects."""
-
-    def find(given: Any, what: str) -> Column:
-        if names_a_column(given):
-            return table.column(given)
-        return subject_column(given, table.factors.n_subjects, what)
-
-    response = find(y, "y")
-    given = {"strata": strata, "groups": groups, "response": y}
-    taken = {role: name for role, name in given.items() if names_a_column(name)}
+def find_roles(aligner: Aligner, y: Any, strata: Any, groups: Any, covariates: Any = None) -> Roles:
+    """Each names columns of the aligner's table, or has values for each of its subjects."""
+    table = aligner.table
+    response = table.column(y) if names_a_column(y) else aligner.column(y, "y")
+    taken: dict[str, tuple[Any, ...]] = {}
+    columns: dict[str, dict[Any, Column]] = {}
+    categorical = table.categorical
+    for role, given in (("strata", strata), ("groups", groups), ("covariates", covariates)):
+        if names := column_names(given, table.factors.n_subjects):
+            taken[role], columns[role] = names, {name: table.column(name) for name in names}
+            continue
+        parts = {} if given is None else _split(given, role)
+        columns[role] = {name: aligner.column(part, role) for name, part in parts.items()}
+        if role == "covariates":
+            categorical = categorical_names(parts)
+    if len(columns["groups"]) > 1:
+        raise ValueError("groups takes one column, in which related subjects share a value.")
+    if names_a_column(y):
+        taken["response"] = (y,)
     is_copy = (
         hasattr(y, "name")
         and y.name in table.names
@@ -89,10 +110,12 @@ def find_roles(table: Table, y: Any, strata: Any, groups: Any) -> Roles:
     )
     return Roles(
         response,
-        taken.get("response", getattr(y, "name", None)),
-        None if strata is None else find(strata, "strata"),
-        None if groups is None else find(groups, "groups"),
+        y if names_a_column(y) else getattr(y, "name", None),
+        columns["strata"],
+        columns["groups"],
+        columns["covariates"],
+        categorical,
         taken,
-        barred={name: role for role, name in taken.items()},
+        barred={name: role for role, names in taken.items() for name in names},
         copies=(y.name,) if is_copy else (),
     )

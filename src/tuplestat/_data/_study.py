@@ -38,6 +38,17 @@ def find_names(names: Sequence[Any], wanted: Iterable[Any]) -> dict[Any, int]:
     return {names[position]: position for position in found}
 
 
+@dataclass(frozen=True, eq=False)
+class Adjustment:
+    """What a search adjusts for. ``matrix`` has a row a subject, and no intercept.
+
+    A covariate with categories has several columns, and a constant one has none.
+    """
+
+    names: tuple[Any, ...]
+    matrix: NDArray[np.float64]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Study:
     """Factors and a two-valued response, from `io.read_study` or `io.make_study`.
@@ -74,11 +85,15 @@ class Study:
     covariates : dict
         By name, columns beside the factors, which can serve as strata or groups. One is searched,
         as an exposure, only if ``include``, ``among`` or ``sets`` names it.
+    categorical : frozenset
+        The names of the columns whose numbers were declared to be categories.
+    adjustment : Adjustment or None
+        The ``names`` of the covariates that a search was given, and their ``matrix``.
     missing, bins
         These options as the study was read with them. They hold for its covariates too.
     settings : dict
-        ``missing``, ``bins``, and the names of the ``strata`` and ``groups``, as they were given.
-        Results repeat them, so that they can read the same data again.
+        ``missing``, ``bins``, and the ``strata``, ``groups`` and ``covariates`` that were given by
+        name. Results repeat them, so that they can read the same data again.
     """
 
     names: tuple[Any, ...]
@@ -102,6 +117,8 @@ class Study:
     missing: frozenset[Any] | None = None
     bins: int | Mapping[Any, int] | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
+    categorical: frozenset[Any] = frozenset()
+    adjustment: Adjustment | None = None
 
     @property
     def n_subjects(self) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tuplestat._core._text import listing
-from tuplestat._data._columns import Column, pack_columns
+from tuplestat._data._columns import Column, categorical_names, pack_columns
 from tuplestat._data._factors import Factors
 from tuplestat._data._study import Study, find_names, unknown_names
 
@@ -41,6 +41,7 @@ class Table:
     left_out: Mapping[Any, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     bin_edges: Mapping[Any, tuple[float, ...]] = field(default_factory=dict)
+    categorical: frozenset[Any] = frozenset()
     # Masks of subjects to leave out, each with its reason.
     dropped: tuple[tuple[NDArray[np.bool_], str], ...] = ()
     # Whether people may have typed the calls, and mistyped some.
@@ -51,7 +52,7 @@ class Table:
     @classmethod
     def pack(cls, X: Any, workers: int = 1) -> "Table":
         names, packer = pack_columns(X, workers=workers)
-        return cls(names, packer.factors(), packer.unpacked)
+        return cls(names, packer.factors(), packer.unpacked, categorical=categorical_names(X))
 
     @classmethod
     def of(cls, study: Study) -> "Table":
@@ -65,6 +66,7 @@ class Table:
             study.left_out,
             study.notes,
             study.bin_edges,
+            study.categorical,
             borrowed=study.factors,
         )
 

@@ -44,7 +44,9 @@ def add_commands(commands: Any) -> None:
     parser = commands.add_parser("merge", help=summary, description=f"Give {summary}.")
     parser.add_argument("shards", nargs="+", metavar="SHARD", help="the files of all the shards")
     parser.add_argument("--data", metavar="FILE", help="the study, if it has moved since")
-    parser.add_argument("--phenotypes", metavar="FILE", help="likewise, its phenotypes")
+    parser.add_argument(
+        "--phenotypes", action="append", metavar="FILE", help="likewise, its phenotypes"
+    )
     add_answer_options(parser)
     add_output_options(parser)
     parser.set_defaults(run=_run_merge)
@@ -216,9 +218,11 @@ def _study_defaults() -> dict[str, Any]:
 def _source(arguments: Namespace) -> dict[str, Any]:
     """What the merge needs to read the same study."""
     source = keywords(arguments, *_study_defaults())
-    return source | {
-        name: os.path.abspath(as_path(source[name])) for name in STUDY_FILES if source[name]
-    }
+    return source | {name: _absolute(source[name]) for name in STUDY_FILES if source[name]}
+
+
+def _absolute(files: str | list[str]) -> Any:
+    return os.path.abspath(as_path(files)) if isinstance(files, str) else [*map(_absolute, files)]
 
 
 def _without(arguments: Namespace, *names: str) -> Namespace:

@@ -39,17 +39,22 @@ def add_study_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("study").add_argument
     add("--response", metavar="NAME", help="the column of cases and controls")
     add("--case", metavar="LABEL", help="the label of the cases, where it is not plain")
-    add("--phenotypes", metavar="FILE", help="a table to join by subject ID")
+    add(
+        "--phenotypes",
+        action="append",
+        metavar="FILE",
+        help="a table to join by subject ID; may be repeated",
+    )
     add("--id-column", metavar="NAME", help="the column of subject IDs")
     for flag, metavar, text in (
         ("--among", "A,B", "search only these columns"),
         ("--exclude", "A,B", "leave out these columns"),
         ("--exposures", "A,B", "also search these columns of the phenotypes, or SEX"),
+        ("--strata", "A,B", "compare cases and controls within these strata, crossed"),
         ("--missing", "CODE", "further codes of a missing call, as in --missing=-9"),
     ):
         add(flag, type=split_names, action="extend", metavar=metavar, help=text)
     add("--bins", type=int, metavar="N", help="cut continuous columns into N bins at quantiles")
-    add("--strata", metavar="NAME", help="compare cases and controls within these strata")
     add("--groups", metavar="NAME", help="the column of families or other related subjects")
     add = parser.add_argument_group("filters").add_argument
     add("--min-maf", type=float, default=0.0, metavar="F", help="least minor allele frequency")

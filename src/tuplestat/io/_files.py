@@ -12,7 +12,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tuplestat._data._labels import plain_value
+from tuplestat._data._labels import cell_text as cell_text
 from tuplestat.io._cells import Splitter
 
 PathLike = str | os.PathLike[str]
@@ -49,11 +49,6 @@ def companion(path: Path, suffix: str) -> Path:
 
 def spellings(start: Path, suffix: str) -> list[Path]:
     return [Path(f"{start}{ending}") for ending in (suffix, suffix.upper(), suffix + ".gz")]
-
-
-def cell_text(value: Any) -> str:
-    value = plain_value(value)
-    return "" if value is None else str(value).strip()
 
 
 def damaged(path: Path, cause: object) -> ValueError:

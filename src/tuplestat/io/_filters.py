@@ -10,9 +10,10 @@ from tuplestat._core._checks import check_number, out_of_range
 from tuplestat._core._text import counted, listing
 from tuplestat._data._build import GROUPS_ADVICE
 from tuplestat._data._quality import MAX_MISSING
+from tuplestat._data._subjects._identity import subject_keys
 from tuplestat._data._table import Table
 from tuplestat.io._genotypes._variants import VariantFilter, parse_regions
-from tuplestat.io._lists import Names, listed_subjects, read_list, subject_keys
+from tuplestat.io._lists import Names, listed_subjects, read_list
 
 
 @dataclass(frozen=True)
@@ -65,9 +66,7 @@ class Filters:
                 )
             dropped.append((listed != keep, "by request"))
             if unknown:
-                notes.append(
-                    f"Did not find {counted(len(unknown), 'listed subject')}: {listing(unknown)}."
-                )
+                notes.append(f"Did not find {counted(len(unknown), 'listed subject')}.")
         return replace(table, notes=tuple(notes), dropped=tuple(dropped))
 
 
@@ -83,9 +82,7 @@ def _dependence_notes(table: Table) -> list[str]:
     if table.subject_ids is None:
         return []
     keys, notes = subject_keys(table), []
-    if repeated := [" ".join(key) for key, n in Counter(keys).items() if n > 1 and key[-1]]:
-        notes.append(f"More than one row has the ID {listing(repeated)}. {GROUPS_ADVICE}")
-    if {"FID", "PAT", "MAT"} <= table.covariates.keys():
+    if {"FID", "PAT", "MAT"} <= table.covariates.keys() and len(keys[0]) == 2:
         sizes = Counter(key[0] for key in keys)
         has_parent = np.zeros(len(keys), bool)
         for parent in ("PAT", "MAT"):

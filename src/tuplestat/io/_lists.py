@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tuplestat._core._errors import InputError, Option
+from tuplestat._data._subjects._identity import subject_keys
 from tuplestat._data._table import Table
 from tuplestat.io._files import PathLike, as_path, cell_text, read_text
 
@@ -33,16 +34,6 @@ def read_list(names: Names) -> list[Entry]:
         for line in lines
     ]
     return [entry for entry in entries if entry]
-
-
-def subject_keys(table: Table) -> list[Entry]:
-    """Each subject's family and ID, or the ID alone."""
-    assert table.subject_ids is not None
-    if "FID" not in table.covariates:
-        return [(name,) for name in table.subject_ids]
-    codes, levels = table.covariates["FID"].levels()
-    families = [*map(str, (None, *levels))]
-    return [(families[k], name) for k, name in zip(codes.tolist(), table.subject_ids, strict=True)]
 
 
 def listed_subjects(table: Table, names: Names, source: str) -> tuple[NDArray[np.bool_], list[str]]:

@@ -10,17 +10,12 @@ from numpy.typing import NDArray
 
 from tuplestat._core._text import counted
 from tuplestat._data._build import build_study
-from tuplestat._data._columns import Column, check_names
+from tuplestat._data._columns import Column, categorical_names, check_names
 from tuplestat._data._exposures import NO_POSITION
 from tuplestat._data._quality import MAX_MISSING
-from tuplestat._data._request import (
-    Request,
-    check_alignment,
-    find_roles,
-    names_a_column,
-    subject_column,
-)
+from tuplestat._data._request import Request, column_names, find_roles
 from tuplestat._data._study import Study, find_names
+from tuplestat._data._subjects._identity import Aligner, holds_ids, index_of
 from tuplestat._data._table import Table, is_name, list_names
 from tuplestat.io._files import cell_text
 from tuplestat.io._filters import Filters
@@ -54,7 +49,9 @@ def make_study(
     subjects: Names | None = None,
     exclude_subjects: Names | None = None,
 ) -> Study:
-    """Make a case-control study of data in memory. Rows are matched by position.
+    """Make a case-control study of data in memory.
+
+    Rows are matched by position. A pandas index is matched with the subjects' IDs, or refused.
 
     Parameters
     ----------
@@ -65,7 +62,8 @@ def make_study(
     names : sequence, optional
         One for each column of ``X``. By default a frame's own names, or an array's positions.
     subject_ids : sequence, optional
-        One for each row. ``subjects`` and ``exclude_subjects`` need them.
+        One for each row; by default a frame's index, if it has a name or holds text. ``subjects``
+        and ``exclude_subjects`` need them.
     chromosome, position : sequence, optional
         The place of each column of ``X``: both or neither. ``region`` needs them. A column that is
         not a variant has the chromosome None and the position -1.
@@ -96,28 +94,34 @@ def make_study(
         raise TypeError("X is a Study already. Pass an array or a data frame.")
     if y is None:
         raise TypeError("y is needed: the response of each subject, or the name of its column.")
+    if subject_ids is None and holds_ids(index_of(X)):
+        subject_ids = X.index
     if subject_ids is None and (subjects is not None or exclude_subjects is not None):
         raise ValueError("Subjects are listed by ID, so subject_ids= is needed.")
-    by_row = {"y": y, "strata": strata, "groups": groups, "subject_ids": subject_ids}
-    for what, values in by_row.items():
-        check_alignment(X, values, what)
     table = Table.pack(X)
     n_subjects, n_columns = table.factors.n_subjects, len(table.names)
     if names is not None:
-        table = replace(table, names=tuple(list_names(_listed(names, n_columns, "names"), "names")))
-        check_names(table.names)
+        names = tuple(list_names(_listed(names, n_columns, "names"), "names"))
+        check_names(names)
+        renamed = (b for a, b in zip(table.names, names, strict=True) if a in table.categorical)
+        table = replace(table, names=names, categorical=frozenset(renamed))
+    aligner = Aligner(table, index_of(X))
+    if subject_ids is not None:
+        ids = aligner.column(subject_ids, "subject_ids").texts()
+        aligner.table = table = replace(table, subject_ids=tuple(ids))
     table = replace(
         table,
-        subject_ids=None if subject_ids is None else _ids(subject_ids, n_subjects),
         variants=_variants(n_columns, chromosome, position, allele_1, allele_2),
-        covariates={} if covariates is None else _covariates(covariates, X, table),
+        covariates={} if covariates is None else _covariates(covariates, aligner),
+        categorical=table.categorical | categorical_names(covariates),
     )
-    needed = [*filter(names_a_column, (y, strata, groups)), *list_names(exposures, "exposures")]
+    needed = [name for x in (y, strata, groups) for name in column_names(x, n_subjects)]
+    needed += list_names(exposures, "exposures")
     table = filters.apply(_select_variants(table, filters.variants, needed), "X")
     request = Request(
         among, exclude, exposures, case, missing, bins, filters.min_maf, filters.max_missing
     )
-    return build_study(table, find_roles(table, y, strata, groups), request)
+    return build_study(table, find_roles(replace(aligner, table=table), y, strata, groups), request)
 
 
 def _listed(given: Any, n_columns: int, what: str) -> list[Any]:
@@ -130,12 +134,6 @@ def _listed(given: Any, n_columns: int, what: str) -> list[Any]:
             f"{counted(len(values), 'value')}. Give one a column."
         )
     return values
-
-
-def _ids(given: Any, n_subjects: int) -> tuple[str, ...]:
-    column = subject_column(given, n_subjects, "subject_ids")
-    keys = column.codes.tolist()
-    return tuple(cell_text(key if column.values is None else column.values[key]) for key in keys)
 
 
 def _positions(given: Any, n_columns: int) -> NDArray[np.int64]:
@@ -169,20 +167,14 @@ def _variants(
     }
 
 
-def _covariates(given: Any, X: Any, table: Table) -> dict[Any, Column]:
+def _covariates(given: Any, aligner: Aligner) -> dict[Any, Column]:
     if not isinstance(given, Mapping) and not hasattr(given, "columns"):
         raise TypeError(
             f"covariates must be a data frame or a dict of columns, not {type(given).__name__}."
         )
-    check_alignment(X, given, "covariates")
     names = list(given if isinstance(given, Mapping) else given.columns)
-    check_names([*names, *find_names(table.names, names)])
-    columns = {}
-    for name in names:
-        what = f"covariates[{name!r}]"
-        check_alignment(X, given[name], what)
-        columns[name] = subject_column(given[name], table.factors.n_subjects, what)
-    return columns
+    check_names([*names, *find_names(aligner.table.names, names)])
+    return {name: aligner.column(given[name], f"covariates[{name!r}]") for name in names}
 
 
 def _select_variants(table: Table, selection: VariantFilter, needed: Collection[Any]) -> Table:

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from tuplestat._core._errors import InputError, Option
-from tuplestat._core._text import listing
 from tuplestat._data._build import build_study
 from tuplestat._data._quality import MAX_MISSING
-from tuplestat._data._request import Request, find_roles
+from tuplestat._data._request import Request, column_names, find_roles
 from tuplestat._data._study import Study, find_names
+from tuplestat._data._subjects._identity import Aligner
 from tuplestat._data._table import Table, is_name, list_names
 from tuplestat.io._files import PathLike, as_path
 from tuplestat.io._filters import Filters
@@ -24,23 +24,12 @@ from tuplestat.io._phenotypes import Phenotypes, join_phenotypes, plink_response
 from tuplestat.io._tabular._sheets import check_decimal, match_name, read_sheet
 
 
-def _with_phenotypes(table: Table, joined: Phenotypes) -> Table:
-    unmatched = listing(np.array(table.subject_ids, object)[~joined.matched])
-    columns = {name: x for name, x in joined.columns.items() if name not in joined.ids}
-    return replace(
-        table,
-        covariates={**table.covariates, **columns},
-        notes=table.notes + joined.notes,
-        dropped=(*table.dropped, (~joined.matched, f"with no row in {joined.source}: {unmatched}")),
-    )
-
-
 def _with_plink_coding(
-    table: Table, response: Any, joined: Phenotypes | None, source: str
+    table: Table, response: Any, joined: Sequence[Phenotypes], source: str
 ) -> Table:
     """Reads the response as PLINK would, where it comes from or goes with a file of genotypes."""
-    if joined is not None and response in joined.columns:
-        source, from_plink = joined.source, joined.from_plink
+    if owner := next((x for x in reversed(joined) if response in x.columns), None):
+        source, from_plink = owner.source, owner.from_plink
         if table.typed and not from_plink:
             return table
     elif response == PEDIGREE[-1] and "IID" in table.covariates:
@@ -54,24 +43,25 @@ def _with_plink_coding(
 
 
 def _default_response(
-    table: Table, joined: Phenotypes | None, taken: Collection[Any], source: str
+    table: Table, joined: Sequence[Phenotypes], taken: Collection[Any], source: str
 ) -> Any:
     """``taken`` names the columns that the user wants for something else."""
     is_table = table.variants is None and "PHENOTYPE" not in table.covariates
     others = (name for name in table.covariates if name not in table.left_out)
     names = [*table.names, *others] if is_table else []
-    if joined is not None:
+    if joined:
+        columns = {name: column for x in joined for name, column in x.columns.items()}
         if is_table:
-            own = named_like_response([name for name in names if name not in joined.columns])
+            own = named_like_response([name for name in names if name not in columns])
         else:
             fam = table.covariates.get("PHENOTYPE")
             own = ["PHENOTYPE"] if fam and len(set(fam.levels()[1]) - {-9}) > 1 else []
-        names = [name for name in joined.columns if name not in joined.ids and name not in taken]
+        names = [name for name in columns if name not in taken]
         if len(names) == 1 and not own:
             return names[0]
-        binary = [name for name in names if len(joined.columns[name].levels()[1]) == 2]
+        binary = [name for name in names if len(columns[name].levels()[1]) == 2]
         # The table may hold only exposures, so its name must speak for a column to replace `own`.
-        return guess_response(names, [*own, *binary], joined.source)
+        return guess_response(names, [*own, *binary], " and ".join(x.source for x in joined))
     if "PHENOTYPE" in table.covariates:
         return "PHENOTYPE"
     if table.variants is not None:
@@ -136,8 +126,8 @@ def read_study(
         with two values. Where the file and ``phenotypes`` both offer one, it is asked for.
     case : optional
         The label of the cases, where the two labels do not make it plain.
-    phenotypes : path or data frame, optional
-        A table that is joined to the genotypes by subject ID.
+    phenotypes : path, data frame or a list of them, optional
+        Tables that are joined to the genotypes by subject ID, such as PLINK's .eigenvec.
     among, exclude, missing, bins, strata, groups : optional
         As in `mdr.search`. Strata, groups and ``among`` can name columns of ``phenotypes``, or
         PLINK's ``FID`` and ``SEX``.
@@ -185,21 +175,23 @@ def read_study(
     if reader := reader_of(path):
         table = reader(path, filters.variants)
     else:
-        needed = [name for name in (response, strata, groups) if isinstance(name, str)]
+        needed = [name for x in (response, strata, groups) for name in column_names(x)]
         table = sheet_table(
             read_sheet(path, sheet=sheet, decimal=decimal), filters.variants, id_column, needed
         )
     table = filters.apply(table, path.name)
-    joined = None
+    joined: list[Phenotypes] = []
     if phenotypes is not None:
-        joined = join_phenotypes(table, path.name, phenotypes, id_column, decimal)
-        table = _with_phenotypes(table, joined)
+        table, joined = join_phenotypes(table, path.name, phenotypes, id_column, decimal)
 
     among = _as_written(table, among)
     exposures = _as_written(table, list_names(exposures, "exposures"))
-    strata, groups = (_as_written(table, x) if is_name(x) else x for x in (strata, groups))
+    n_subjects = table.factors.n_subjects
+    strata, groups = (
+        _as_written(table, x) if column_names(x, n_subjects) else x for x in (strata, groups)
+    )
     if response is None:
-        taken = {x for x in (strata, groups) if is_name(x)}
+        taken = {name for x in (strata, groups) for name in column_names(x, n_subjects)}
         taken.update(list_names(among, "among"), exposures or ())
         response = _default_response(table, joined, taken, path.name)
     response = _as_written(table, response)
@@ -208,4 +200,4 @@ def read_study(
     request = Request(
         among, exclude, exposures, case, missing, bins, filters.min_maf, filters.max_missing
     )
-    return build_study(table, find_roles(table, response, strata, groups), request)
+    return build_study(table, find_roles(Aligner(table), response, strata, groups), request)

@@ -7,40 +7,27 @@ from typing import Any
 from tuplestat._core._errors import InputError, Option
 from tuplestat._core._text import listing
 from tuplestat._data._study import unknown_names
+from tuplestat._data._subjects._identity import FAMILY_NAMES, ID_NAMES, named_like
 from tuplestat._data._table import Table
 from tuplestat.io._genotypes._plink import PEDIGREE
 from tuplestat.io._genotypes._variants import VariantFilter, nothing_selected
 from tuplestat.io._tabular._sheets import Sheet, match_name
 
-_WHO = "subject|sample|individual|indiv|ind|participant|person"
-# In order of preference. An unnamed first column holds the row names of R or pandas.
-_ID_NAMES = (
-    re.compile("iid"),
-    re.compile(f"id|({_WHO})(id|name|no|number)?|(patient|record)(id|no|number)|eid"),
-    re.compile("column1|unnamed0|index|row|rownames?"),
-)
+# An unnamed first column holds the row names of R or pandas.
+_ROW_NAMES = (re.compile("column1|unnamed0|index|row|rownames?"),)
 _RESPONSE_NAMES = (
     re.compile("class|response|target|status|pheno(type)?1?|outcome|case(control|status)?|y"),
     re.compile("affect(ed|ion)(status)?|disease(status)?|diagnosis|trait|label|cc"),
 )
-_PUNCTUATION = re.compile(r"[\W_]+")
-
-
-def _named_like(names: Sequence[Any], patterns: Sequence[re.Pattern[str]]) -> list[list[Any]]:
-    keys = [_PUNCTUATION.sub("", str(name).lower()) for name in names]
-    return [
-        [name for name, key in zip(names, keys, strict=True) if pattern.fullmatch(key)]
-        for pattern in patterns
-    ]
 
 
 def is_row_names(name: Any) -> bool:
-    return bool(_named_like([name], _ID_NAMES)[-1])
+    return bool(named_like([name], _ROW_NAMES)[0])
 
 
 def id_columns(sheet: Sheet, given: str | None) -> list[Any]:
     """The columns that identify subjects, the likeliest first."""
-    found = [name for names in _named_like(sheet.names, _ID_NAMES) for name in names]
+    found = [name for names in named_like(sheet.names, ID_NAMES + _ROW_NAMES) for name in names]
     if given is None:
         return found
     name = match_name(given, sheet.names)
@@ -50,7 +37,7 @@ def id_columns(sheet: Sheet, given: str | None) -> list[Any]:
 
 
 def named_like_response(names: Sequence[Any]) -> list[Any]:
-    return next(filter(None, _named_like(names, _RESPONSE_NAMES)), [])
+    return next(filter(None, named_like(names, _RESPONSE_NAMES)), [])
 
 
 def guess_response(names: Sequence[Any], binary: Sequence[Any], source: str) -> Any:
@@ -78,7 +65,7 @@ def sheet_table(
     if not sheet.has_header:
         raise ValueError(f"{sheet.source} has no header. Its first row must name the columns.")
     ids = id_columns(sheet, id_column)
-    aside = {*ids, *(name for name in sheet.names if ids and name in ("FID", "fid"))}
+    aside = {*ids, *(named_like(sheet.names, FAMILY_NAMES)[0] if ids else ())}
     upper = [str(name).upper() for name in sheet.names[:6]]
     if upper[:2] == ["FID", "IID"]:
         aside.update(name for name, key in zip(sheet.names, upper, strict=False) if key in PEDIGREE)
@@ -101,5 +88,6 @@ def sheet_table(
         covariates={name: sheet.column(j) for j, name in enumerate(sheet.names) if name in aside},
         subject_ids=tuple(sheet.texts(sheet.names.index(ids[0]))) if ids else None,
         left_out={name: "it identifies subjects" for name in ids if name in aside},
+        categorical=sheet.categorical,
         typed=True,
     )

@@ -9,8 +9,15 @@ from typing import Any
 import numpy as np
 
 from tuplestat._core._extras import import_extra
-from tuplestat._data._columns import Column, Packer, as_column, check_names, pack_columns
-from tuplestat.io._files import cell_text, damaged, format_of, read_text, split_text
+from tuplestat._data._columns import (
+    Column,
+    Packer,
+    as_column,
+    categorical_names,
+    check_names,
+    pack_columns,
+)
+from tuplestat.io._files import damaged, format_of, read_text, split_text
 from tuplestat.io._tabular._excel import excel_rows
 from tuplestat.io._tabular._layout import Grid, find_grid, find_separator, without_preamble
 from tuplestat.io._tabular._numbers import decimal_mark, is_number, plain_number
@@ -33,6 +40,7 @@ class Sheet(ABC):
     source: str
     names: list[Any]
     has_header = True
+    categorical: frozenset[Any] = frozenset()
 
     @abstractmethod
     def column(self, position: int) -> Column: ...
@@ -43,9 +51,7 @@ class Sheet(ABC):
 
     def texts(self, position: int) -> list[str]:
         """A column as it is written, for IDs."""
-        column = self.column(position)
-        keys = column.codes.tolist()
-        return [cell_text(key if column.values is None else column.values[key]) for key in keys]
+        return self.column(position).texts()
 
 
 class GridSheet(Sheet):
@@ -93,7 +99,7 @@ class FrameSheet(Sheet):
             source,
             frame if numbered else frame.reset_index(drop=frame.index.name in frame.columns),
         )
-        self.names = self.frame.columns.tolist()
+        self.names, self.categorical = self.frame.columns.tolist(), categorical_names(self.frame)
         check_names(self.names)
 
     def column(self, position: int) -> Column:

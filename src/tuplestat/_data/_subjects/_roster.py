@@ -1,6 +1,6 @@
 """Which subjects take part in a study, and their strata and groups."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any
@@ -12,7 +12,11 @@ from tuplestat._core._text import counted, listing
 from tuplestat._data._columns import Column
 from tuplestat._data._factors import Levels
 from tuplestat._data._labels import label_key
+from tuplestat._data._quality import refuse_doubtful_number
 from tuplestat._data._response import Response
+
+# Notes are saved with results, and the label of a smaller stratum could point to a person.
+_LEAST_TO_NAME = 10
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,25 @@ def _classes(column: Column, missing: Collection[Any]) -> tuple[NDArray[np.int32
     return codes, levels
 
 
+def _crossed(
+    columns: Mapping[Any, Column], missing: frozenset[Any] | None
+) -> tuple[NDArray[np.int32], Levels]:
+    """A code for each combination of values that occurs; 0 where any is missing."""
+    parts = [_classes(column, missing or ()) for column in columns.values()]
+    if missing is None:
+        for name, (_, levels) in zip(columns, parts, strict=True):
+            numbers = [x for x in map(label_key, levels) if not isinstance(x, str) and x <= 0]
+            refuse_doubtful_number(np.array(numbers, np.float64), name)
+    codes, labels = parts[0]
+    for more, levels in parts[1:]:
+        base = len(levels) + 1
+        pairs = (codes.astype(np.int64) * base + more) * ((codes > 0) & (more > 0))
+        distinct = np.union1d(pairs, [0])
+        labels = tuple(f"{labels[k // base - 1]}, {levels[k % base - 1]}" for k in distinct[1:])
+        codes = np.searchsorted(distinct, pairs).astype(np.int32)
+    return codes, labels
+
+
 def _renumber(codes: NDArray[np.int32], levels: Levels) -> tuple[NDArray[np.int32], Levels]:
     present = np.bincount(codes) > 0
     numbers = np.cumsum(present, dtype=np.int32) - 1
@@ -43,9 +66,9 @@ def _renumber(codes: NDArray[np.int32], levels: Levels) -> tuple[NDArray[np.int3
 
 def choose_subjects(
     response: Response,
-    strata: Column | None,
+    strata: Mapping[Any, Column],
     groups: Column | None,
-    missing: Collection[Any],
+    missing: frozenset[Any] | None,
     dropped: Sequence[tuple[NDArray[np.bool_], str]],
 ) -> Roster:
     kept = np.ones(len(response.known), bool)
@@ -60,20 +83,21 @@ def choose_subjects(
         drop(unfit, why)
     drop(~response.known, "with no response")
     if groups is not None:
-        group_codes, group_levels = _classes(groups, missing)
+        group_codes, group_levels = _classes(groups, missing or ())
         drop(group_codes == 0, "with no group")
-    if strata is not None:
-        codes, levels = _classes(strata, missing)
+    if strata:
+        codes, levels = _crossed(strata, missing)
         drop(codes == 0, "with no stratum")
         cases = np.bincount(codes[kept & response.is_case], minlength=len(levels) + 1)
         controls = np.bincount(codes[kept & ~response.is_case], minlength=len(levels) + 1)
         if not (cases * controls).any():
             raise ValueError("No stratum has both cases and controls. Use coarser strata.")
         one_class = (cases > 0) != (controls > 0)
-        named = listing(levels[code - 1] for code in np.flatnonzero(one_class))
-        drop(one_class[codes], f"in strata with only cases or only controls: {named}")
+        large = np.flatnonzero(one_class & (cases + controls >= _LEAST_TO_NAME))
+        named = f", such as {listing(levels[code - 1] for code in large)}" if len(large) else ""
+        drop(one_class[codes], f"in strata with only cases or only controls{named}")
     if response.is_case[kept].all() or not response.is_case[kept].any():
         raise ValueError(f"MDR needs both cases and controls. {' '.join(notes)}")
-    numbers, labels = (None, None) if strata is None else _renumber(codes[kept], levels)
+    numbers, labels = _renumber(codes[kept], levels) if strata else (None, None)
     group_numbers = None if groups is None else _renumber(group_codes[kept], group_levels)[0]
     return Roster(kept, numbers, labels, group_numbers, tuple(notes))
