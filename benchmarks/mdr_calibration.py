@@ -2,8 +2,8 @@
 
     python benchmarks/mdr_calibration.py [PART ...] [--scale 1.0]
 
-The parts are tables, studies, winners, leaders, permutation and covariance. ``--scale`` multiplies
-the numbers of replicates. The exit status is 1 if a target is missed.
+The parts are tables, studies, winners, leaders, permutation, uneven and covariance. ``--scale``
+multiplies the numbers of replicates. The exit status is 1 if a target is missed.
 """
 
 import argparse
@@ -23,8 +23,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from reference import mdr_intervals
 from reference.mdr_population import Population
 from tuplestat import mdr
-from tuplestat.mdr._inference._fit import Fit
-from tuplestat.mdr._inference._intervals import error_interval
+from tuplestat.mdr._inference._count_profile import CountProfile
+from tuplestat.mdr._inference._listing import Listing
 
 LEAST_COVERAGE = 0.935
 MOST_WIDTH = 1.1
@@ -97,6 +97,12 @@ def draw_tables(laws, sizes, shape, rng):
     return np.stack(draws, axis=-1)[..., None, :]
 
 
+def profile_of(counts):
+    n_sets, n_cells = counts.shape[:2]
+    first_cell = n_cells * np.arange(n_sets + 1)
+    return CountProfile.of(Listing(np.concatenate(counts), first_cell, [(n_cells,)] * n_sets, None))
+
+
 def tables(scale):
     """Many models at little cost: count tables drawn directly, and the interval that they get."""
     rng, replicates, rows, met = np.random.default_rng(1), int(2000 * scale), [], True
@@ -106,7 +112,7 @@ def tables(scale):
         for n, share, order, frequency in grid:
             laws, error = cell_laws(order, frequency, accuracy, rng)
             counts = draw_tables(laws, (n - int(n * share), int(n * share)), replicates, rng)
-            ours = error_interval(Fit.of(counts), 0.05)
+            ours = profile_of(counts).error_interval(0.05)
             plain = mdr_intervals.error_interval(counts[:, :, 0, 1], counts[:, :, 0, 0])
             coverage.append(covers(ours, error).mean())
             widths.append(np.ptp(ours, axis=0).mean() / np.ptp(plain, axis=0).mean())
@@ -125,7 +131,7 @@ def tables(scale):
         for _ in range(int(400 * scale)):
             counts = draw_tables(laws, sizes, n_searched, rng)
             winners.append(counts[(counts[:, :, 0] / sizes).min(-1).sum(-1).argmin()])
-        coverage = covers(error_interval(Fit.of(np.array(winners)), 0.05, n_searched), 2).mean()
+        coverage = covers(profile_of(np.array(winners)).error_interval(0.05, n_searched), 2).mean()
         met &= coverage >= LEAST_COVERAGE
         rows.append([f"{sizes[1]} and {sizes[0]}", f"{n_searched:,}", percent(coverage)])
     print_table(
@@ -329,6 +335,55 @@ def permutation(scale):
     return met
 
 
+def uneven(scale):
+    """Null studies under a penalty, with calls that fail more often in one class."""
+    replicates, rows, met = int(1000 * scale), [], True
+    error = 1.96 * (0.05 * 0.95 / replicates) ** 0.5
+    designs = [  # the penalty, the share of cases, the calls lost in controls and in cases, strata
+        ((1, 1), 0.65, (0.02, 0.3), 1),
+        ((1, 1), 0.5, (0.02, 0.3), 1),
+        ((1, 1), 0.6, (0.02, 0.1), 1),
+        ((1, 1), 0.55, (0.02, 0.05), 1),
+        ((1, 1), 0.55, (0.1, 0.1), 1),
+        ((1, 2), 0.5, (0.02, 0.3), 1),
+        ((1, 2), 0.2, (0.3, 0.02), 1),
+        ((1, 9), 0.3, (0.02, 0.5), 1),
+        ((1, 4), 0.2, (0.02, 0.3), 1),
+        ((3, 1), 0.6, (0.3, 0.02), 1),
+        ((1, 1), 0.65, (0.02, 0.3), 8),
+    ]
+    for seed, (penalty, share, lost, n_strata) in enumerate(designs):
+        rng, outcomes = np.random.default_rng([8, seed]), []
+        y = np.arange(600) < 600 * share
+        options = {"penalty": penalty, "strata": np.arange(600) % n_strata, "workers": 1}
+        for _ in range(replicates):
+            X = rng.binomial(2, rng.uniform(0.1, 0.5, 12), (600, 12)).astype(np.int8)
+            X[rng.random(X.shape) < np.where(y, lost[1], lost[0])[:, None]] = -127
+            test = mdr.permutation_test(X, y, n_resamples=39, rng=rng, **options)
+            as_high = (test.null_distribution >= test.found.score[0] - SLACK).sum()
+            outcomes.append(
+                (as_high < 2, test.pvalue.min() <= 0.05, test.found.beats_chance().any())
+            )
+        sizes = np.mean(outcomes, axis=0)
+        met &= sizes[1:].max() <= 0.05 + error
+        design = f"{penalty}", f"{share:.0%}", f"{lost[1]:.0%} and {lost[0]:.0%}", f"{n_strata}"
+        rows.append([*design, *map(percent, sizes)])
+    print_table(
+        f"Size under a penalty, {replicates:,} studies a row (at most 5 + {percent(error)})",
+        [
+            "Penalty",
+            "Cases",
+            "Lost in cases and controls",
+            "Strata",
+            "No discount",
+            "Size",
+            "Beats chance",
+        ],
+        rows,
+    )
+    return met
+
+
 def covariance(scale):
     """Theorem 3 where it applies: a large study in which no cell is nearly tied."""
     replicates, rows, met = int(1000 * scale), [], True
@@ -369,7 +424,8 @@ def covariance(scale):
 
 
 PARTS = {
-    part.__name__: part for part in (tables, studies, winners, leaders, permutation, covariance)
+    part.__name__: part
+    for part in (tables, studies, winners, leaders, permutation, uneven, covariance)
 }
 
 if __name__ == "__main__":

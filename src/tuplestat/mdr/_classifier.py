@@ -138,13 +138,13 @@ class MDRClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: 
             progress=False,
         )
         row = found._leading_row
-        self.result_ = replace(found, design=None)
+        self.result_ = replace(found, design=None, listing=None)
         self.factors_ = found.sets[row]
         self._columns = [*map(_names(X).index, self.factors_)]
         self._fitted_on_frame = hasattr(X, "columns")
         self._levels = found._rules.levels(row)
         self._edges = [study.bin_edges.get(name) for name in self.factors_]
-        self._risks = _cell_risks(found._limits.listing.fit(np.array([row])))
+        self._risks = _cell_risks(found._subjects(None)[1].fit(np.array([row])))
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:

@@ -14,8 +14,8 @@ from tuplestat._core._report import Report
 from tuplestat._core._result import Result
 from tuplestat.mdr._inference._fit import Floats, Mask, ratio
 from tuplestat.mdr._inference._influence import InfluenceValues
-from tuplestat.mdr._inference._intervals import critical_value
 from tuplestat.mdr._inference._listing import Rows
+from tuplestat.mdr._inference._profile import Profile, critical_value
 from tuplestat.mdr._rules import FactorSet, label
 
 if TYPE_CHECKING:
@@ -54,15 +54,15 @@ class Differences:
 
     @classmethod
     def between(
-        cls, influence: InfluenceValues, variance: Floats, rows: Rows, others: Rows
+        cls, influence: InfluenceValues, profile: Profile, rows: Rows, others: Rows
     ) -> Differences:
         def parts(chosen: Rows) -> Floats:
-            return influence.listing.map(
-                lambda f, _: (f.error, f.optimism, f.tie_variance, f.variance_floor, f.df), chosen
-            )
+            own = profile.take(chosen)
+            return np.array([own.error, own.optimism, own.tie_variance, own.variance_floor, own.df])
 
         error, optimism, ties, floor, df = parts(rows)[..., None]
         other_error, other_optimism, other_ties, other_floor, other_df = parts(others)
+        variance = profile.variance
         paired = variance[rows, None] + variance[others] - 2 * influence.covariance(rows, others)
         paired = np.maximum(paired, 0)
         return cls(
@@ -84,14 +84,13 @@ class Differences:
         return self.gap + self.own_optimism + critical_value(alpha, self.df) * self.spread
 
 
-def unbeaten(influence: InfluenceValues, variance: Floats, rows: Rows, alphas: Floats) -> Mask:
+def unbeaten(influence: InfluenceValues, profile: Profile, rows: Rows, alphas: Floats) -> Mask:
     """Which of ``rows`` no listed set is shown to beat, at that set's rate in ``alphas``.
 
     Only the strongest rivals are tried, which keeps the work linear and can only keep more sets.
     """
-    honest = influence.listing.map(lambda fit, _: fit.error + fit.optimism)
-    rivals = np.argsort(honest, kind="stable")[:_RIVALS]
-    low = Differences.between(influence, variance, rows, rivals).low(alphas[rivals])
+    rivals = np.argsort(profile.error + profile.optimism, kind="stable")[:_RIVALS]
+    low = Differences.between(influence, profile, rows, rivals).low(alphas[rivals])
     return low.max(1) <= 0
 
 

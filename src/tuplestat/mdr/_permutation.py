@@ -11,8 +11,6 @@ from numpy.typing import NDArray
 from tuplestat._core._format import stored_as
 from tuplestat._core._report import Report
 from tuplestat._core._result import Result
-from tuplestat._data._study import Study
-from tuplestat.mdr._inference._fit import Fit, Floats, ratio
 from tuplestat.mdr._result import SearchResult
 from tuplestat.mdr._rules import FactorSet, label
 
@@ -21,7 +19,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _PRINTED_SETS = 10
-_UNEVEN_Z = 3
 
 
 @stored_as("mdr.PermutationResult")
@@ -104,36 +101,10 @@ class PermutationResult(Result):
                 f"No set beats chance at the 5% level: a search of shuffled data does as well as "
                 f"{label(found.sets[best])} about {self.pvalue[best]:.0%} of the time."
             )
-        notes = [verdict, *told.why_it_leads(), *told.uneven_calls(rows[0])]
+        notes = [verdict, *told.why_it_leads(), *told.uneven_calls()]
         if self.discount is not None:
             notes.append(
                 f"The p-values of {np.count_nonzero(self.discount < 1):,} sets allow for calls "
                 "that are missing more often in one class."
             )
         return Report.of_columns("Permutation test of an MDR search", facts, table, notes)
-
-
-def discount_for_missing_calls(found: SearchResult, study: Study) -> Floats | None:
-    """Puts each score on the scale of noise that it would have in shuffled data.
-
-    Shuffling spreads missing calls over both classes. A set that has lost mostly cases is noisier
-    than any shuffled one, and would look significant for that alone. No discount exceeds 1, so the
-    test stays valid when calls are missing at random.
-    """
-    if (found.n_subjects == study.n_subjects).all():
-        return None
-    strata = np.zeros(study.n_subjects, np.intp) if study.strata is None else study.strata
-    n = np.bincount(strata).astype(float)
-    share = ratio(np.bincount(strata, study.is_case).astype(float), n)
-
-    def of_sets(fit: Fit, _: Any) -> Floats:
-        kept, cases = fit.sizes.sum(-1), fit.sizes[..., 1]
-        shuffled = kept * share * (1 - share)
-        excess = (cases - kept * share).sum(-1)
-        variance = (shuffled * ratio(n - kept, n - 1)).sum(-1)
-        precision = ratio(fit.sizes.prod(-1), kept).sum(-1) / shuffled.sum(-1)
-        uneven = excess**2 > _UNEVEN_Z**2 * variance + 1e-9
-        return np.sqrt(np.where(uneven, np.minimum(precision, 1), 1))
-
-    discount = np.where(found.score > 0, found._limits.listing.map(of_sets), 1)
-    return discount if (discount < 1).any() else None

@@ -13,16 +13,18 @@ import numpy as np
 
 from tuplestat._core._checks import check_choice, check_fraction, check_integer
 from tuplestat._core._errors import InputWarning, Option
-from tuplestat._core._format import TRANSIENT, stored_as
+from tuplestat._core._format import TRANSIENT, Fields, migrates, stored_as
 from tuplestat._core._report import Report
 from tuplestat._core._result import ConfidenceInterval, Result
 from tuplestat.mdr import _comparisons
 from tuplestat.mdr._comparisons import Comparison, Differences, JointTest
+from tuplestat.mdr._inference._count_profile import CountProfile
 from tuplestat.mdr._inference._fit import Floats, Mask, Penalty
 from tuplestat.mdr._inference._influence import InfluenceValues
-from tuplestat.mdr._inference._intervals import critical_value
 from tuplestat.mdr._inference._limits import Limits
 from tuplestat.mdr._inference._listing import Listing, Rows
+from tuplestat.mdr._inference._missing_calls import count_subjects, uneven_losses
+from tuplestat.mdr._inference._profile import Profile, critical_value
 from tuplestat.mdr._rules import FactorSet, Rules, SetKey
 from tuplestat.mdr._scoring._criteria import RANKINGS, Scoring
 from tuplestat.mdr._scoring._design import Design, make_design
@@ -106,14 +108,16 @@ class SearchResult(Result):
     factor_levels: tuple[tuple[Any, ...], ...]
     loci: dict[str, list[Any]] | None
 
-    counts: NDArray[np.integer]
+    counts: NDArray[np.integer]  # by (cell, class), summed over the strata
     first_cell: NDArray[np.integer]
     high_risk: Mask
     # What printing needs from the subjects, which are not stored.
-    group_effects: Floats | None = None  # the rows of InfluenceValues.group_effects
+    profile: Profile
     sufficient: int = 0  # the row of smallest_sufficient()
+    uneven_losses: tuple[float, float] | None = None  # of the leading set
 
     design: Design | None = field(metadata=TRANSIENT)
+    listing: Listing | None = field(default=None, metadata=TRANSIENT)  # the tables by stratum
 
     @property
     def n_searched(self) -> int:
@@ -166,7 +170,7 @@ class SearchResult(Result):
             return ConfidenceInterval(
                 *self._limits.interval(alpha, scale, self._all_rows, simultaneous)
             )
-        df = self._limits.listing.map(lambda fit, _: fit.df)
+        df = self.profile.df
         if simultaneous:
             z = _comparisons.joint_critical_value(self.covariance(data=data), alpha, df)
         else:
@@ -192,7 +196,7 @@ class SearchResult(Result):
     @property
     def standard_error(self) -> Floats:
         """Theorem 2's standard error of ``error``. Near ties the true spread is larger."""
-        return np.sqrt(self._variance)
+        return np.sqrt(self.profile.variance)
 
     def covariance(self, sets: Sequence[SetKey] | None = None, *, data: Any = None) -> Floats:
         """Theorem 3's covariance matrix of the estimated errors: its C over N.
@@ -275,7 +279,7 @@ class SearchResult(Result):
         alpha = 1 - check_fraction("level", level)
         self._check_method_and_scale(method, scale, has_accuracy=False)
         i, j = self._rules.rows([first, second])
-        pair = Differences.between(self._influence(data), self._variance, *np.array([[i], [j]]))
+        pair = Differences.between(self._influence(data), self.profile, *np.array([[i], [j]]))
         difference = float(self.error[i] - self.error[j])
 
         def interval(alpha: float) -> list[float]:
@@ -407,9 +411,8 @@ class SearchResult(Result):
 
     @cached_property
     def _limits(self) -> Limits:
-        effects = () if self.group_effects is None else self.group_effects[1:]
         return Limits(
-            Listing(self.counts, self.first_cell, self._rules.shapes, self.penalty, *effects),
+            self.profile,
             dict(zip(self.orders, self.n_searched_by_order, strict=True)),
             self.score if self.searched else None,
             self._by_gain,
@@ -430,13 +433,9 @@ class SearchResult(Result):
             leading=self._leading_row,
             study=self.study,
             settings=self.settings,
+            penalty=self.penalty,
+            uneven_losses=self.uneven_losses,
         )
-
-    @cached_property
-    def _variance(self) -> Floats:
-        if self.group_effects is not None:
-            return self.group_effects[0]
-        return self._limits.listing.map(lambda fit, _: fit.variance_of(fit.influence(fit.high)))
 
     @property
     def _all_rows(self) -> Rows:
@@ -451,8 +450,8 @@ class SearchResult(Result):
         return int(self.score.argmax()) if self._by_gain else self.sufficient
 
     def _influence(self, data: Any) -> InfluenceValues:
-        study = self._design(data).study
-        return InfluenceValues(study, study.locate(self.sets), self._limits.listing)
+        design, listing = self._subjects(data)
+        return InfluenceValues(design.study, design.study.locate(self.sets), listing)
 
     def _influence_of(self, keys: Sequence[SetKey], data: Any) -> InfluenceValues:
         """For any sets of the study's factors, listed or not."""
@@ -460,43 +459,41 @@ class SearchResult(Result):
         names = [*itertools.chain(*named)]
         if data is None and not self.searched and not set(names) <= set(self.factor_names):
             raise ValueError("evaluate keeps only its sets' factors. For others, pass data=.")
-        design = self._design(data, also=names)
-        study = design.study
-        sets = study.locate(named)
-        scores = score_sets(design, sets)
-        shapes = [tuple(study.factors.n_levels[list(members)].tolist()) for members in sets]
-        return InfluenceValues(
-            study, sets, Listing(scores.counts, scores.first_cell, shapes, self.penalty)
-        )
+        design = self._subjects(data, also=names)[0]
+        sets = design.study.locate(named)
+        return InfluenceValues(design.study, sets, _listing_of(design, score_sets(design, sets)))
 
-    def _design(self, data: Any, also: Sequence[Any] = ()) -> Design:
-        """The design that made this result, or one on ``data`` that gives the same tables."""
+    def _subjects(self, data: Any, also: Sequence[Any] = ()) -> tuple[Design, Listing]:
+        """The design and tables that made this result, or the same from ``data``."""
         if data is None:
-            if self.design is None:
+            if self.design is None or self.listing is None:
                 raise ValueError(
                     "This needs the subjects, which a pickled or saved result does not hold. "
                     "Pass data=study, or data=(X, y)."
                 )
-            return self.design
+            return self.design, self.listing
         study = read_again(data, [*self.factor_names, *also], self.study["case"], self.settings)
         # Count tables do not depend on the folds or the criterion.
         scoring = Scoring(RANKINGS["fit"], 0.0, True, self.penalty)
         design = make_design(study, scoring, 2, "stratified", 0)
-        sets = study.locate(self.sets)
-        same_groups = count_labels(study.groups) == self.study["n_groups"]
-        if not (same_groups and np.array_equal(score_sets(design, sets).counts, self.counts)):
+        scores = score_sets(design, study.locate(self.sets))
+        labels = count_labels(study.strata) or 1, count_labels(study.groups)
+        same_labels = labels == (self.study["n_strata"] or 1, self.study["n_groups"])
+        if not (same_labels and np.array_equal(_over_strata(scores.counts), self.counts)):
             raise ValueError(
                 "data does not give this result's count tables. Pass the same subjects; if the "
                 "search had strata or groups, pass data=dict(X=X, y=y, strata=..., groups=...)."
             )
-        if self.group_effects is not None:
-            variance = InfluenceValues(study, sets, self._limits.listing).group_effects()[0]
-            if not np.allclose(variance, self._variance, atol=1e-12 * self._variance.max()):
+        listing = _listing_of(design, scores)
+        again = _profile_of(design, scores, listing)
+        for name in ("error", "optimism", "variance"):
+            own = getattr(self.profile, name)
+            if not np.allclose(getattr(again, name), own, atol=1e-12 * own.max()):
                 raise ValueError(
-                    "data has this result's subjects, but groups them differently. Pass the groups "
-                    "that the search had."
+                    "data has this result's subjects, but groups them differently. Pass the strata "
+                    "and groups that the search had."
                 )
-        return design
+        return design, listing
 
     def _check_method_and_scale(self, method: str, scale: str, *, has_accuracy: bool) -> None:
         check_choice("method", method, _METHODS)
@@ -511,7 +508,7 @@ class SearchResult(Result):
         each = self._limits.multiplicity.alphas(
             alpha if self.searched else alpha / max(len(self.sets) - 1, 1)
         )
-        return _comparisons.unbeaten(self._influence(data), self._variance, rows, each)
+        return _comparisons.unbeaten(self._influence(data), self.profile, rows, each)
 
     def _find_sufficient(self, alpha: float, data: Any) -> int:
         merit = self.score
@@ -548,6 +545,46 @@ def _check_null(null: ArrayLike, n_sets: int) -> Floats:
     return np.full(n_sets, errors)
 
 
+def _over_strata(counts: NDArray[np.integer]) -> NDArray[np.integer]:
+    return np.einsum("csy->cy", counts)
+
+
+def _listing_of(design: Design, scores: Scores) -> Listing:
+    used = [*{*itertools.chain(*scores.sets)}]
+    n_levels = dict(zip(used, design.study.factors.n_levels[used].tolist(), strict=True))
+    shapes = [tuple(map(n_levels.__getitem__, members)) for members in scores.sets]
+    return Listing(scores.counts, scores.first_cell, shapes, design.scoring.penalty)
+
+
+def _profile_of(design: Design, scores: Scores, listing: Listing) -> Profile:
+    if design.study.groups is None:
+        return CountProfile.of(listing)
+    variance, inflation, df = InfluenceValues(design.study, scores.sets, listing).group_effects()
+    return CountProfile.of(replace(listing, inflation=inflation, df=df), variance)
+
+
+@migrates("mdr.SearchResult", to=2)
+def _reduce_tables_by_stratum(stored: Fields) -> Fields:
+    """Version 1 stored the tables by stratum, and drew its limits from them."""
+    stored, study = dict(stored), stored["study"]
+    effects = stored.pop("group_effects", None)
+    variance, inflation, df = (None, None, None) if effects is None else effects
+    n_levels = dict(zip(stored["factor_names"], map(len, stored["factor_levels"]), strict=True))
+    shapes = [tuple(n_levels[name] for name in members) for members in stored["sets"]]
+    listing = Listing(
+        stored["counts"], stored["first_cell"], shapes, stored["penalty"], inflation, df
+    )
+    if study["n_strata"] is None:  # with strata, tables also lack those with no one to compare
+        by_gain = RANKINGS[stored["settings"]["rank_by"]].over_subsets
+        leading = stored["score"].argmax() if by_gain else stored.get("sufficient", 0)
+        sizes = np.array([[study["n_controls"], study["n_cases"]]], float)
+        stored["uneven_losses"] = uneven_losses(listing.fit(np.array([leading])).sizes[0], sizes)
+    return stored | {
+        "counts": _over_strata(listing.counts),
+        "profile": CountProfile.of(listing, variance),
+    }
+
+
 def build_result(
     design: Design,
     settings: Mapping[str, Any],
@@ -564,6 +601,7 @@ def build_result(
     """
     study = design.study
     used = sorted({*itertools.chain(*scores.sets)})
+    listing = _listing_of(design, scores)
     result = SearchResult(
         sets=[tuple(map(study.names.__getitem__, members)) for members in scores.sets],
         error=scores.error,
@@ -578,16 +616,20 @@ def build_result(
         factor_names=tuple(study.names[position] for position in used),
         factor_levels=tuple(study.factors.levels(position) for position in used),
         loci=loci_of(study, used),
-        counts=scores.counts,
+        counts=_over_strata(scores.counts),
         first_cell=scores.first_cell,
         high_risk=scores.high,
+        profile=_profile_of(design, scores, listing),
         design=design,
+        listing=listing,
         settings=settings,
         orders=tuple(n_searched),
         n_searched_by_order=tuple(n_searched.values()),
         searched=searched,
         consistency=consistency,
     )
-    if design.study.groups is not None:
-        result = replace(result, group_effects=np.array(result._influence(None).group_effects()))
-    return replace(result, sufficient=result._find_sufficient(0.05, None))
+    result = replace(result, sufficient=result._find_sufficient(0.05, None))
+    if scores.n_subjects[leading := result._leading_row] == study.n_subjects:
+        return result
+    kept = count_subjects(study, study.factors.codes(scores.sets[leading]).min(0) > 0)
+    return replace(result, uneven_losses=uneven_losses(kept, count_subjects(study)))

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from tuplestat._core._errors import InputError, Remedy
 from tuplestat.mdr._inference._fit import Mask
-from tuplestat.mdr._inference._listing import Rows, Shape
+from tuplestat.mdr._inference._listing import Rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,11 +45,6 @@ class Rules:
     @cached_property
     def factor_index(self) -> dict[Any, int]:
         return {name: index for index, name in enumerate(self.factor_names)}
-
-    @property
-    def shapes(self) -> list[Shape]:
-        n_levels = dict(zip(self.factor_names, map(len, self.factor_levels), strict=True))
-        return [tuple(map(n_levels.__getitem__, members)) for members in self.sets]
 
     def row(self, key: SetKey) -> int:
         n = len(self.sets)
@@ -86,7 +81,7 @@ class Rules:
 
     def columns(self, row: int) -> dict[str, Any]:
         cells = slice(*self.first_cell[row : row + 2])
-        controls, cases = self.counts[cells].sum(1).T
+        controls, cases = self.counts[cells].T.astype(np.int64)
         risk = np.where(self.high_risk[cells], "high", "low")
         return {"cases": cases, "controls": controls, "risk": risk}
 

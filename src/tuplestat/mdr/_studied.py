@@ -45,7 +45,7 @@ def loci_of(study: Study, positions: Sequence[int]) -> dict[str, list[Any]] | No
     }
 
 
-def study_facts(study: Mapping[str, Any]) -> list[tuple[str, str]]:
+def study_facts(study: Mapping[str, Any], settings: Mapping[str, Any]) -> list[tuple[str, str]]:
     """The opening lines of a report, from `describe_study`."""
     response = "y" if study["response"] is None else study["response"]
     subjects = (
@@ -60,14 +60,20 @@ def study_facts(study: Mapping[str, Any]) -> list[tuple[str, str]]:
     if parts := [f"{some(names, ', ')} ({reason})" for reason, names in by_reason.items()]:
         facts.append(("Left out", f"{counted(len(study['left_out']), 'factor')}: {some(parts)}"))
     if study["n_strata"] is not None:
-        facts.append(
-            ("Strata", f"{study['n_strata']:,}; cases and controls are compared within each")
-        )
+        strata = f"{study['n_strata']:,}{_by(settings.get('strata'))}"
+        facts.append(("Strata", f"{strata}; cases and controls are compared within each"))
     if study["n_groups"] is not None:
-        facts.append(
-            ("Groups", f"{study['n_groups']:,} of related subjects, each kept in one fold")
-        )
+        groups = f"{study['n_groups']:,} of related subjects{_by(settings.get('groups'))}"
+        facts.append(("Groups", f"{groups}, each kept in one fold"))
     return facts
+
+
+def _by(columns: Any) -> str:
+    """``columns`` is a name, several that are crossed, or None if values were passed."""
+    if columns is None:
+        return ""
+    names = columns if isinstance(columns, tuple | list) else [columns]
+    return ", by " + " x ".join(map(str, names))
 
 
 def read_again(data: Any, names: Sequence[Any], case: Any, settings: Mapping[str, Any]) -> Study:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tuplestat._core._report import Report
 from tuplestat._core._text import some
-from tuplestat.mdr._inference._fit import Fit, Floats, Penalty
+from tuplestat.mdr._inference._fit import Floats, Penalty
 from tuplestat.mdr._inference._limits import Limits
 from tuplestat.mdr._inference._listing import Rows
 from tuplestat.mdr._rules import FactorSet, label
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 _ALPHA = 0.05
 _PRINTED_SETS = 10
-_UNEVEN_Z, _UNEVEN_SHARE = 4, 0.02
 _LOOK_PAST = (
     "If {} is a confounder, give it as strata. If it is a main effect, rank by gain to look past "
     "it."
@@ -46,10 +45,8 @@ class Summary:
     leading: int  # the row to print first
     study: Mapping[str, Any]
     settings: Mapping[str, Any]
-
-    @property
-    def _penalty(self) -> Penalty:
-        return self.limits.listing.penalty
+    penalty: Penalty
+    uneven_losses: tuple[float, float] | None
 
     def report(self) -> Report:
         rows, searched = self._printed_rows(), self.limits.searched
@@ -72,7 +69,7 @@ class Summary:
             high,
             reference=chance,
             reference_label="chance",
-            xlabel="Balanced accuracy" if self._penalty is None else "Prediction error",
+            xlabel="Balanced accuracy" if self.penalty is None else "Prediction error",
             level=1 - _ALPHA,
             ax=ax,
         )
@@ -88,9 +85,9 @@ class Summary:
         return np.array([self.leading, *others[others != self.leading]][:limit], dtype=np.intp)
 
     def facts(self) -> list[tuple[str, str]]:
-        facts = study_facts(self.study)
-        if self._penalty is not None:
-            control, case = self._penalty
+        facts = study_facts(self.study, self.settings)
+        if self.penalty is not None:
+            control, case = self.penalty
             facts.append(("Penalty", f"{control:g} for a misjudged control, {case:g} for a case"))
         sets = ", ".join(f"{n:,} of order {k}" for k, n in sorted(self.limits.n_by_order.items()))
         if self.settings.get("include"):
@@ -107,10 +104,10 @@ class Summary:
         estimates, ends, chance = self._estimates(rows)
         table = {
             "Set": [label(self.sets[row]) for row in rows],
-            "Accuracy" if self._penalty is None else "Error": _numbers(estimates),
+            "Accuracy" if self.penalty is None else "Error": _numbers(estimates),
             "95% interval": _ranges(ends),
         }
-        if self._penalty is not None:
+        if self.penalty is not None:
             table["Chance"] = _numbers(chance)
             table["Accuracy"] = _numbers(self.balanced_accuracy[rows])
         table["Gain"] = _numbers(self.gain[rows])
@@ -137,18 +134,12 @@ class Summary:
             "not show that it beats chance."
         ]
 
-    def uneven_calls(self, row: int) -> list[str]:
+    def uneven_calls(self) -> list[str]:
         """Calls that fail more often in one class are the commonest source of a false finding."""
-        if self.study["n_strata"] is not None:
-            return []  # the tables also drop those whom missing calls leave with no one to compare
-        sizes = np.array([self.study["n_controls"], self.study["n_cases"]])
-        lost = 1 - self.limits.listing.fit(np.array([row])).sizes[0, 0] / sizes
-        overall = lost @ sizes / sizes.sum()
-        spread = np.sqrt(overall * (1 - overall) * (1 / sizes).sum())
-        if abs(lost[1] - lost[0]) <= max(_UNEVEN_Z * spread, _UNEVEN_SHARE):
+        if (lost := self.uneven_losses) is None:
             return []
         return [
-            f"{label(self.sets[row])} has a missing call in {lost[1]:.1%} of cases and "
+            f"{label(self.sets[self.leading])} has a missing call in {lost[1]:.1%} of cases and "
             f"{lost[0]:.1%} of controls. Check the genotyping: the results assume that calls are "
             "missing at random."
         ]
@@ -158,7 +149,7 @@ class Summary:
 
     def _estimates(self, rows: Rows) -> tuple[Floats, Floats, Floats]:
         """Estimates, intervals and chance: as balanced accuracy, or as error under a penalty."""
-        if self._penalty is None:
+        if self.penalty is None:
             ends = self.limits.interval(_ALPHA, "accuracy", rows)
             return self.balanced_accuracy[rows], ends, np.full(len(rows), 0.5)
         return self.error[rows], self.limits.interval(_ALPHA, "error", rows), self.chance[rows]
@@ -184,7 +175,7 @@ class Summary:
             findings.append(_LOOK_PAST.format(label(self.sets[row])))
         if not shown.any():
             findings += self._others_that_beat_chance()
-        return findings + self.uneven_calls(row)
+        return findings + self.uneven_calls()
 
     def _others_that_beat_chance(self) -> list[str]:
         """A set with fewer cells, or from a smaller order, can pass where the best one fails."""
@@ -194,7 +185,7 @@ class Summary:
 
     def _estimate_in_words(self, row: int) -> str:
         estimate, ends, chance = self._estimates(np.array([row]))
-        quantity = "balanced accuracy" if self._penalty is None else "error"
+        quantity = "balanced accuracy" if self.penalty is None else "error"
         # A limit that only just clears chance must not read as equal to it.
         digits = 4 if 0 < np.abs(ends - chance).min() < 5e-4 else 3
         low, high = (f"{end:z.{digits}f}" for end in ends[:, 0])
@@ -203,29 +194,32 @@ class Summary:
     def _main_effect(self, row: int, beats_chance: bool) -> str:
         """How much of the set's accuracy one of its factors gives alone, on the same subjects."""
         rows, members = np.array([row]), self.sets[row]
-        fit, shape = self.limits.listing.fit(rows), self.limits.listing.shapes[row]
-        singles = [fit.subset([place], shape) for place in range(len(shape))]
-        place = int(np.argmin([single.error[0] for single in singles]))
+        profile = self.limits.profile
+        place, alone, error = (
+            profile.best_single[row],
+            profile.single_error[row],
+            profile.error[row],
+        )
 
-        def value(of: Fit) -> float:
-            return float(1 - of.error[0] / 4 if self._penalty is None else of.error[0])
+        def value(error: float) -> float:
+            return 1 - error / 4 if self.penalty is None else error
 
         text = (
             f"Its best single factor, {members[place]}, has a whole-sample "
-            f"{'accuracy' if self._penalty is None else 'error'} of {value(singles[place]):.3f} "
-            f"alone, against {value(fit):.3f} for the set."
+            f"{'accuracy' if self.penalty is None else 'error'} of {value(alone):.3f} "
+            f"alone, against {value(error):.3f} for the set."
         )
         if self.limits.gain_interval(_ALPHA, rows)[0, 0] > 0:
             return f"{text} The set is shown to do better than any of its subsets."
         text += " The set is not shown to do better than its best subset."
         chance = self.chance[row]
-        if beats_chance and chance - singles[place].error[0] > 2 / 3 * (chance - fit.error[0]):
+        if beats_chance and chance - alone > 2 / 3 * (chance - error):
             text += " " + _LOOK_PAST.format(members[place])
         return text
 
     def _legend(self, n_shown: int) -> str:
         gain = "the whole-sample rise in accuracy"
-        if self._penalty is not None:
+        if self.penalty is not None:
             gain = "a quarter of the whole-sample fall in error"
         n = len(self.sets)
         return (

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from tuplestat.mdr._engine._job import NO_KEY
 from tuplestat.mdr._engine._run import SearchRun
 from tuplestat.mdr._engine._standings import Standings, best_entries
-from tuplestat.mdr._permutation import PermutationResult, discount_for_missing_calls
+from tuplestat.mdr._inference._discount import discount_for_missing_calls
+from tuplestat.mdr._permutation import PermutationResult
 from tuplestat.mdr._result import SearchResult, build_result
 from tuplestat.mdr._scoring._criteria import KEY_UNIT
 from tuplestat.mdr._scoring._tabulate import score_sets
@@ -28,7 +29,7 @@ def conclude(run: SearchRun, standings: Standings) -> SearchResult | Permutation
         searched=True,
         consistency=_wins(run, standings, sets) if run.spec.consistency else None,
     )
-    return _tested(run, found, keys, standings.maxima) if run.spec.n_resamples else found
+    return _tested(run, found, sets, keys, standings.maxima) if run.spec.n_resamples else found
 
 
 def _ranked(run: SearchRun, standings: Standings) -> tuple[list[Positions], NDArray[np.int64]]:
@@ -57,9 +58,16 @@ def _wins(run: SearchRun, standings: Standings, sets: list[Positions]) -> NDArra
 
 
 def _tested(
-    run: SearchRun, found: SearchResult, keys: NDArray[np.int64], maxima: NDArray[np.int64]
+    run: SearchRun,
+    found: SearchResult,
+    sets: list[Positions],
+    keys: NDArray[np.int64],
+    maxima: NDArray[np.int64],
 ) -> PermutationResult:
-    discount = discount_for_missing_calls(found, run.design.study)
+    discount = None
+    if (found.n_subjects < run.design.study.n_subjects).any():
+        assert found.listing is not None
+        discount = discount_for_missing_calls(run.design, sets, found.listing, found.score)
     if discount is not None:
         keys = np.where(discount < 1, keys * discount, keys).astype(np.int64)
     n_as_high = len(maxima) - np.searchsorted(np.sort(maxima), keys)

@@ -12,6 +12,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
+from string import ascii_letters
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,11 +22,24 @@ Mask = NDArray[np.bool_]
 Penalty = tuple[float, float] | None
 
 _TIE = 1e-14  # a relative difference this small is rounding
+_OF_THE_SUBJECTS = ("sizes", "stratum_weights", "units", "costs")  # so a subset shares them
 
 
 def ratio(top: Floats | float, bottom: Floats) -> Floats:
     """``top / bottom``, and 0 where ``bottom`` is 0."""
     return top / np.where(bottom == 0, np.inf, bottom)
+
+
+def _both(by_class: Floats) -> Floats:
+    """The sum over the classes. NumPy's own is slow on so short an axis."""
+    return by_class[..., 0] + by_class[..., 1]
+
+
+def class_costs(class_sizes: Floats, penalty: Penalty) -> Floats:
+    """(c0, c1), by set."""
+    if penalty is None:
+        return np.ones(class_sizes.shape)
+    return class_sizes / class_sizes.sum(-1, keepdims=True) * penalty
 
 
 @dataclass(frozen=True)
@@ -57,13 +71,17 @@ class Fit:
         """The fit of some of the factors, on the same subjects."""
         n_sets, _, n_strata, _ = self.counts.shape
         dropped = tuple(1 + factor for factor in range(len(shape)) if factor not in kept)
-        summed = self.counts.reshape(n_sets, *shape, n_strata, 2).sum(dropped)
-        return Fit(summed.reshape(n_sets, -1, n_strata, 2), self.penalty, self.inflation, self.df)
+        axes = ascii_letters[: len(shape) + 2]
+        left = "".join(axis for place, axis in enumerate(axes) if place not in dropped)
+        summed = np.einsum(f"{axes}->{left}", self.counts.reshape(n_sets, *shape, -1))
+        fit = Fit(summed.reshape(n_sets, -1, n_strata, 2), self.penalty, self.inflation, self.df)
+        vars(fit).update({name: getattr(self, name) for name in _OF_THE_SUBJECTS})
+        return fit
 
     @cached_property
     def sizes(self) -> Floats:
         """Subjects by (set, stratum, class)."""
-        return self.counts.sum(1)
+        return np.einsum("mcsy->msy", self.counts)
 
     @cached_property
     def n(self) -> Floats:
@@ -71,7 +89,7 @@ class Fit:
 
     @cached_property
     def stratum_weights(self) -> Floats:
-        precision = ratio(self.sizes.prod(-1), self.sizes.sum(-1))
+        precision = ratio(self.sizes[..., 0] * self.sizes[..., 1], _both(self.sizes))
         return precision / precision.sum(-1, keepdims=True)
 
     @cached_property
@@ -85,14 +103,16 @@ class Fit:
         return 1 / (self.units**2 * self.sizes).sum(1)
 
     @cached_property
+    def class_sizes(self) -> Floats:
+        return np.einsum("msy->my", self.sizes)
+
+    @cached_property
     def class_shares(self) -> Floats:
-        return self.sizes.sum(1) / self.n[:, None]
+        return self.class_sizes / self.n[:, None]
 
     @cached_property
     def costs(self) -> Floats:
-        if self.penalty is None:
-            return np.ones((len(self.counts), 2))
-        return self.class_shares * self.penalty
+        return class_costs(self.class_sizes, self.penalty)
 
     @cached_property
     def cell_shares(self) -> Floats:
@@ -122,21 +142,16 @@ class Fit:
         """R, the error of the rule on the subjects it was fitted to."""
         return 2 * (self.costs * self.rates).sum(-1)
 
-    @property
-    def worst_error(self) -> float:
-        """No population's best rule does worse."""
-        return 2.0 if self.penalty is None else 2 * float(np.prod(self.penalty)) / sum(self.penalty)
-
     @cached_property
     def cell_variance(self) -> Floats:
         """The variance of a cell's evidence if it were tied, with one more subject in it."""
-        in_cell = self.counts.sum(-1)
+        in_cell = _both(self.counts)
         if self.penalty is None:  # the classes' totals are given, so counts are hypergeometric
-            total = self.sizes.sum(-1)[:, None]
+            total = _both(self.sizes)[:, None]
             # N - 1 is exact, and matters in small strata. Without any, the extra subject counts.
             divisor = total + 1 if total.shape[-1] == 1 else total - 1
             in_cell = in_cell * (total - in_cell) / divisor
-        step = (self.units * self.costs[:, None]).prod(-1)
+        step = self.units[..., 0] * self.units[..., 1] * self.costs[:, :1] * self.costs[:, 1:]
         padded = in_cell + self.stratum_weights[:, None]
         return np.einsum("mcs,ms->mc", padded, step) * self.inflation[:, None]
 
@@ -144,7 +159,7 @@ class Fit:
     def doubt(self) -> Floats:
         """1 for a cell that looks tied, falling to 0 as its side becomes plain."""
         closeness = np.exp(-(self.evidence**2) / (2 * self.cell_variance))
-        return np.where(self.cell_shares.any(-1), closeness, 0.0)
+        return np.where(_both(self.cell_shares) > 0, closeness, 0.0)
 
     @cached_property
     def optimism(self) -> Floats:
@@ -156,26 +171,41 @@ class Fit:
         """T: the variance of the most doubtful cell."""
         return (self.cell_variance * self.doubt).max(-1)
 
-    def _deviations(self, high: Mask | Floats, n_groups: Floats | None = None) -> Floats:
-        """What a subject adds to the deviation of FPR or FNR, by (set, cell, stratum, class)."""
-        called = np.asarray(high, dtype=float)
-        centre = ratio(np.einsum("mcsy,mc->msy", self.counts, called), self.sizes)
-        scale = self.units * (1, -1)
+    def called(self, high: Mask | Floats) -> Floats:
+        """The subjects that a rule calls high risk, by (set, stratum, class)."""
+        return np.einsum("mcsy,mc->msy", self.counts, np.asarray(high, dtype=float))
+
+    def rates_by_rule(self, called: Floats) -> Floats:
+        """(FPR, FNR) by (set, rule), from whom each calls high risk."""
+        wrong = np.abs(called - (self.sizes * (0, 1))[:, None])
+        return np.minimum(np.einsum("mrsy,msy->mry", wrong, self.units), 1)
+
+    def _centre_and_scale(
+        self, called: Floats, n_groups: Floats | None = None
+    ) -> tuple[Floats, Floats]:
+        """A subject adds (1 if called, less centre) x scale to the deviation of FPR or FNR.
+
+        The axes are (set, rule, stratum, class).
+        """
+        sizes, units = self.sizes[:, None], self.units[:, None]
+        centre, scale = ratio(called, sizes), units * (1, -1)
         if self.counts.shape[2] > 1:
             # Small strata, matched pairs above all, would hide their variance in their own means.
-            independent = self.sizes if n_groups is None else np.minimum(self.sizes, n_groups)
+            independent = sizes if n_groups is None else np.minimum(sizes, n_groups)
             alone = independent < 2
-            overall = np.einsum("mcy,mc->my", self.cell_shares, called)
-            centre = np.where(alone, overall[:, None], centre)
+            overall = np.einsum("mrsy,msy->mry", called, self.units)
+            centre = np.where(alone, overall[:, :, None], centre)
             scale = scale * np.sqrt(1 + ~alone / np.maximum(independent - 1, 1))
-        return (called[:, :, None, None] - centre[:, None]) * scale[:, None]
+        return centre, scale
 
     def influence(self, high: Mask | Floats, n_groups: Floats | None = None) -> Floats:
         """V / N of equation (23) for a rule, by (set, cell, stratum, class).
 
         Values that will be summed over groups need the number of those, by (stratum, class).
         """
-        values = 2 * self.costs[:, None, None] * self._deviations(high, n_groups)
+        centre, scale = self._centre_and_scale(self.called(high)[:, None], n_groups)
+        values = high[:, :, None, None] - centre
+        values *= 2 * self.costs[:, None, None] * scale
         if self.penalty is not None:
             loss = 2 * self.rates_of(high) * self.penalty
             centred = loss - (loss * self.class_shares).sum(-1, keepdims=True)
@@ -185,23 +215,17 @@ class Fit:
 
     def variance_of(self, influence: Floats) -> Floats:
         """The variance of a sum of influence values, were the subjects unrelated."""
-        return (self.counts * influence**2).sum((1, 2, 3))
+        return np.einsum("mcsy,mcsy->m", self.counts * influence, influence)
 
-    def binomial_sizes(self, high: Mask) -> Floats:
-        """Sizes of binomial samples whose rates vary as the rule's FPR and FNR do."""
-        sizes = self.effective_sizes
+    def binomial_sizes(self, called: Floats) -> Floats:
+        """Sizes of binomial samples whose rates vary as FPR and FNR do, by (set, rule, class)."""
+        sizes = self.effective_sizes[:, None].repeat(called.shape[1], axis=1)
         if self.counts.shape[2] > 1:
-            rates = self.rates_of(high)
-            actual = (self.counts * self._deviations(high) ** 2).sum((1, 2)) * sizes
+            rates, (centre, scale) = self.rates_by_rule(called), self._centre_and_scale(called)
+            squares = called * (1 - centre) ** 2 + (self.sizes[:, None] - called) * centre**2
+            actual = np.einsum("mrsy->mry", squares * scale**2) * sizes
             sizes = sizes * (rates * (1 - rates) + 2 / sizes) / (actual + 2 / sizes)
-        return sizes / self.inflation[:, None]
-
-    def class_share_variance(self, rates: Floats) -> Floats:
-        """The variance that the share of cases gives an error with these rates, under a penalty."""
-        if self.penalty is None:
-            return np.zeros(len(rates))
-        gap = 2 * (rates[:, 1] * self.penalty[1] - rates[:, 0] * self.penalty[0])
-        return self.class_shares.prod(-1) * gap**2 / self.n * self.inflation
+        return sizes / self.inflation[:, None, None]
 
     @cached_property
     def variance_floor(self) -> Floats:

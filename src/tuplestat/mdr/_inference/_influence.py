@@ -60,7 +60,7 @@ class InfluenceValues:
         rows = np.arange(len(self.positions))
         grouped = np.zeros((1 + _PROBES, len(rows)))
         unrelated = self.listing.map(
-            lambda fit, _: [fit.variance_of(fit.influence(r)) for r in _rule_and_probes(fit)]
+            lambda fit: [fit.variance_of(fit.influence(r)) for r in _rule_and_probes(fit)]
         )
         for block in _blocks(len(rows), _SETS_AT_ONCE):
             lookup = self._lookup(rows[block], _rule_and_probes)

@@ -16,7 +16,7 @@ from tuplestat.mdr._inference._fit import Fit, Floats, Penalty
 Rows = NDArray[np.intp]
 Shape = tuple[int, ...]
 
-_BATCH_COUNTS = 1 << 18
+_BATCH_COUNTS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -48,17 +48,10 @@ class Listing:
                 batch = np.array(places[start : start + step], dtype=np.intp)
                 yield batch, self.fit(rows[batch]), shape
 
-    def map(
-        self, function: Callable[..., Any], rows: Rows | None = None, *by_row: Floats
-    ) -> Floats:
-        """``function``'s array, or tuple of arrays, with one value a set on the last axis.
-
-        It takes a batch's fit, its shape, and its part of each of ``by_row``.
-        """
-        rows = np.arange(len(self.shapes)) if rows is None else rows
+    def map(self, function: Callable[[Fit], Any]) -> Floats:
+        """``function``'s array, or tuple of arrays, with one value a set on the last axis."""
         places, parts = [], []
-        for batch, fit, shape in self.batches(rows):
+        for batch, fit, _ in self.batches(np.arange(len(self.shapes))):
             places.append(batch)
-            own = (values[rows[batch]] for values in by_row)
-            parts.append(np.asarray(function(fit, shape, *own), dtype=float))
+            parts.append(np.asarray(function(fit), dtype=float))
         return np.concatenate(parts, axis=-1)[..., np.argsort(np.concatenate(places))]

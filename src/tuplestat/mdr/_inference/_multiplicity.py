@@ -15,13 +15,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from tuplestat.mdr._inference._fit import Fit, Floats
-from tuplestat.mdr._inference._intervals import critical_value, greatest_variance
-from tuplestat.mdr._inference._listing import Listing, Rows
+from tuplestat.mdr._inference._fit import Floats
+from tuplestat.mdr._inference._listing import Rows
+from tuplestat.mdr._inference._profile import Profile, critical_value
 
 _LEADERS = 10
 _FEWEST_SETS = 100  # in a smaller search Bonferroni's share is as good
@@ -54,17 +53,12 @@ class Multiplicity:
 
     @classmethod
     def by_search(
-        cls,
-        listing: Listing,
-        score: Floats,
-        orders: Rows,
-        n_by_order: dict[int, int],
-        by_gain: bool,
+        cls, profile: Profile, score: Floats, n_by_order: dict[int, int], by_gain: bool
     ) -> Multiplicity:
         looks, halved = np.ones(len(score)), np.zeros(len(score))
         ahead = np.full(len(score), np.nan)
         for order, divisor in share_looks(n_by_order).items():
-            rows = np.flatnonzero(orders == order)
+            rows = np.flatnonzero(profile.orders == order)
             looks[rows] = divisor
             if len(rows) > 1 and n_by_order[order] >= _FEWEST_SETS:
                 first = rows[: _LEADERS + 1]
@@ -74,7 +68,7 @@ class Multiplicity:
         if len(leaders) == 0:
             return cls.none(looks)
         # A gain is itself a difference of two errors.
-        spread = listing.map(_spread_of_lead, leaders) * (math.sqrt(2) if by_gain else 1)
+        spread = _spread_of_lead(profile.take(leaders)) * (math.sqrt(2) if by_gain else 1)
         return cls(looks, halved, leaders, ahead[leaders] / spread)
 
     def alphas(self, alpha: float, n_statements: int = 1) -> Floats:
@@ -91,9 +85,8 @@ class Multiplicity:
         return rates
 
 
-def _spread_of_lead(fit: Fit, _: Any) -> Floats:
-    """A bound on the standard error of the difference between two scores."""
-    normal = np.full(len(fit.df), np.inf)
-    widening = critical_value(_TYPICAL_ALPHA, fit.df) / critical_value(_TYPICAL_ALPHA, normal)
-    shares = fit.class_share_variance(np.tile((-1.0, 1.0), (len(fit.df), 1)))
-    return np.sqrt(2 * (greatest_variance(fit) + shares)) * widening
+def _spread_of_lead(profile: Profile) -> Floats:
+    """Widened for few degrees of freedom, since leads are read on the normal scale."""
+    normal = np.full(len(profile.df), np.inf)
+    widening = critical_value(_TYPICAL_ALPHA, profile.df) / critical_value(_TYPICAL_ALPHA, normal)
+    return profile.spread_of_lead() * widening
