@@ -3,9 +3,8 @@
 
 #include <string.h>
 
-#if defined(TS_AVX512)
-enum { LANES = 8 };
-#elif defined(TS_AVX2)
+/* Sums that pass through memory were slower in vectors of eight, on Zen 5. */
+#if defined(TS_AVX512) || defined(TS_AVX2)
 enum { LANES = 4 };
 #else
 enum { LANES = 2 };

@@ -164,6 +164,17 @@ def test_a_subject_without_calls_lies_at_the_centre():
     np.testing.assert_allclose(np.delete(found, 7, axis=0), others, atol=1e-6)
 
 
+def test_a_batch_that_lacks_snps_is_better_placed_than_by_filling_in_means():
+    calls = populations(400, 5000)
+    calls[:150, :1000] = np.nan
+    p, called = np.nanmean(calls, axis=0) / 2, np.isfinite(calls).astype(float)
+    z = np.nan_to_num((calls - 2 * p) / np.sqrt(2 * p * (1 - p)))
+    rest = np.linalg.eigh(z @ z.T / (called @ called.T))[1][:, :-2]
+    filled = np.linalg.eigh(z @ z.T)[1][:, -2:]
+    found = principal_components(study_of(calls), 2)
+    assert np.linalg.norm(rest.T @ found, 2) < np.linalg.norm(rest.T @ filled, 2) / 2
+
+
 def test_the_calls_stay_packed():
     study = study_of(np.tile(populations(4000, 500).astype(np.int8), 24))
     tracemalloc.start()
@@ -203,7 +214,7 @@ def test_refusals(calls, k, message):
 
 
 @needs_plink
-@pytest.mark.parametrize(("missing", "real", "noise"), [(0, 1e-5, 1e-4), (0.02, 1e-3, 0.05)])
+@pytest.mark.parametrize(("missing", "real", "noise"), [(0, 1e-5, 1e-4), (0.02, 1e-4, 0.01)])
 def test_populations_agree_with_plink(tmp_path, missing, real, noise):
     bed = write_bed(tmp_path, populations(400, 5000, missing), ["1"] * 4500 + ["X"] * 500)
     distances = distances_from_plink(bed, tmp_path)

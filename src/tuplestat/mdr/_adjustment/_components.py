@@ -2,7 +2,8 @@
 
 As in ``plink2 --pca``, a call is standardised as ``(dosage - 2 p) / sqrt(2 p (1 - p))``, and the
 relationship of two subjects is the mean product over the SNPs at which both are called. The matrix
-is never formed, so the share of such SNPs is taken to be the product of the two call rates.
+is never formed, so the share of such SNPs is taken to be the product of the two call rates. That
+departs from PLINK where many subjects lack the same SNPs, but less than filling in means does.
 Frequencies come from all subjects, as with PLINK's ``--nonfounders``.
 
 Block Lanczos iteration finds the eigenvectors. Beside one packed copy of the SNPs, it holds about
