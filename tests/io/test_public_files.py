@@ -90,4 +90,6 @@ def test_vcf_agrees_with_its_text(shared_data):
 def test_series_agree_with_pandas(shared_data):
     for path in (shared_data / "series").glob("*.csv"):
         expected = pd.read_csv(path)
-        pd.testing.assert_frame_equal(io.read_series(path), expected, check_dtype=False, rtol=1e-13)
+        pd.testing.assert_frame_equal(
+            io.read_series(path).reset_index(drop=True), expected, check_dtype=False, rtol=1e-13
+        )

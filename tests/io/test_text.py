@@ -1,5 +1,6 @@
 import csv
 import random
+import re
 from functools import partial
 from io import StringIO
 
@@ -11,7 +12,6 @@ from reference.studies import Sample, calls_of, write
 from tuplestat import io
 from tuplestat._core._errors import InputError
 from tuplestat._data._prepare import prepare_study
-from tuplestat.io import _read_series
 from tuplestat.io._cells import Splitter
 
 SAMPLE = Sample()
@@ -197,20 +197,19 @@ def test_series_keep_their_labels_and_every_digit(tmp_path, suffix):
         "Total;5;5\n",
     ],
 )
-def test_a_long_series_is_read_as_a_short_one_is(tmp_path, monkeypatch, tail):
-    x = np.random.default_rng(0).normal(size=3000).tolist()
-    rows = "".join(f"c{i % 2} ;{value!r};{i}\n".replace(".", ",") for i, value in enumerate(x))
-    (tmp_path / "a.csv").write_text(f"Title\n\nchain;x;n\n{rows}{tail}")
+def test_a_long_series_is_read_as_a_short_one_is(tmp_path, tail):
     outcomes = []
-    for head_bytes in (2000, 10**9):
-        monkeypatch.setattr(_read_series, "_HEAD_BYTES", head_bytes)
+    for n in (30, 3000):
+        x = np.random.default_rng(0).normal(size=n).tolist()
+        rows = "".join(f"c{i % 2} ;{value!r};{i}\n".replace(".", ",") for i, value in enumerate(x))
+        (tmp_path / "a.csv").write_text(f"Title\n\nchain;x;n\n{rows}{tail}")
         try:
             frame = io.read_series(tmp_path / "a.csv")
         except ValueError as error:
-            outcomes.append(str(error))
+            outcomes.append(re.sub(r"ine [\d,]+", "", str(error)))
         else:
-            assert frame.x[:3000].tolist() == x
-            outcomes.append(repr((frame.dtypes, frame.to_dict("list"))))
+            assert frame.x[:n].tolist() == x
+            outcomes.append(repr((frame.dtypes, frame[n:].to_dict("list"))))
     assert outcomes[0] == outcomes[1]
 
 
@@ -221,7 +220,7 @@ def test_a_doubtful_number_far_down_a_series_is_named(tmp_path):
 
 
 def test_doubtful_and_bad_numbers_are_named(tmp_path):
-    path = write(tmp_path / "a.csv", ["x;y", "1,234;1", "999;2"])
+    path = write(tmp_path / "a.csv", ["x;y", "1,234;1", "987;2"])
     with pytest.raises(ValueError, match=r"'1,234'.*decimal="):
         io.read_series(path)
     assert io.read_series(path, decimal=".").x[0] == 1234

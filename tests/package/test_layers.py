@@ -24,7 +24,16 @@ CHAINS = [
         "ustat._hypothesis",
         "ustat",
     ],
-    ["_core", "_data", "io._cells", "io._files", "io._tabular", "io._genotypes", "io"],
+    [
+        "_core",
+        "_data",
+        "io._cells",
+        "io._files",
+        "io._tabular",
+        "io._series",
+        "io._genotypes",
+        "io",
+    ],
     ["_core", "_data", "simulate"],
 ]
 LAYERS = {layer for chain in CHAINS for layer in chain}

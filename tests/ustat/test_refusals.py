@@ -34,7 +34,7 @@ def spoiled(value):
         (3.0, "must be an array"),
         ("series.csv", "must be an array"),
         ([[1, 2], [3]], "same length"),
-        (np.zeros((4, 4, 4)), "must have shape"),
+        (np.zeros((4, 4, 4, 4)), "must have shape"),
         (XY.T, "time down the rows"),
         (XY, "takes 1 column"),
         (X[:9], "at least 10 blocks"),

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 import unicodedata
-from argparse import ArgumentParser, Namespace
+from argparse import Action, ArgumentParser, Namespace
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -11,25 +12,40 @@ import numpy as np
 
 from tuplestat import ustat
 from tuplestat._core._errors import InputError
+from tuplestat._core._text import listing
 from tuplestat.cli._shared import keywords
-from tuplestat.cli._study_options import add_table_options
+from tuplestat.cli._study_options import add_table_options, split_names
 from tuplestat.ustat._blocks._weights import WEIGHT_NAMES
-from tuplestat.ustat._data._series import number_labels
-from tuplestat.ustat._data._transform import CHANGES, Columns
+from tuplestat.ustat._data._columns import is_ordinal, number_labels
+from tuplestat.ustat._data._input import NAN_POLICIES
+from tuplestat.ustat._data._transform import CHANGES
 from tuplestat.ustat._data._types import Indices
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
+class _Once(Action):
+    def __call__(
+        self, parser: ArgumentParser, given: Namespace, values: Any, flag: Any = None
+    ) -> None:
+        if getattr(given, self.dest) is not None:
+            parser.error(f"{flag} is given twice, and only one can be used")
+        setattr(given, self.dest, values)
+
+
 def add_series_options(parser: ArgumentParser, weights: Sequence[str] = WEIGHT_NAMES) -> None:
     """The first of ``weights`` is the default."""
     parser.add_argument(
-        "file", metavar="FILE", help="a table with a header, and rows in time order"
+        "file", metavar="FILE", help="a table with dates, or with its rows in time order"
     )
     group = parser.add_argument_group("series")
     group.add_argument(
-        "--columns", nargs="+", metavar="NAME", help="the columns to use (default all with numbers)"
+        "--columns",
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help="the columns to use (default all with numbers)",
     )
     change = group.add_mutually_exclusive_group()
     change.add_argument(
@@ -48,23 +64,69 @@ def add_series_options(parser: ArgumentParser, weights: Sequence[str] = WEIGHT_N
     )
     group.add_argument(
         "--lag",
+        action=_Once,
         type=int,
         metavar="K",
-        help="pair the first column with the second, or with itself, K rows later",
+        help="pair the first column with the second, or with itself, K steps later",
     )
-    group.add_argument("--chains", metavar="NAME", help="a column that labels independent runs")
+    group.add_argument(
+        "--chains", action=_Once, metavar="NAME", help="a column that labels independent runs"
+    )
     group.add_argument("--assume-stationary", action="store_true", help="skip the check for drift")
+    group.add_argument(
+        "--missing",
+        type=split_names,
+        action="extend",
+        metavar="CODE",
+        help="further codes of a missing value, as in --missing=-9999",
+    )
+    group.add_argument(
+        "--nan-policy",
+        choices=NAN_POLICIES,
+        default="raise",
+        help="omit drops rows with a missing value, once pairs are formed (default raise)",
+    )
+    group.add_argument(
+        "--time",
+        action=_Once,
+        metavar="NAME",
+        help="the column that orders the rows, or none (default the dates)",
+    )
+    order = group.add_mutually_exclusive_group()
+    for flag, dayfirst, date in (
+        ("--day-first", True, "1 February"),
+        ("--month-first", False, "January 2"),
+    ):
+        order.add_argument(
+            flag,
+            dest="dayfirst",
+            action="store_const",
+            const=dayfirst,
+            help=f"01/02/2024 is {date}",
+        )
     add_table_options(parser)
 
     group = parser.add_argument_group("resampling (blocks are automatic by default)")
     blocks = group.add_mutually_exclusive_group()
     blocks.add_argument(
-        "--block-length", dest="length", type=int, metavar="N", help="blocks of N rows"
+        "--block-length",
+        action=_Once,
+        dest="length",
+        type=int,
+        metavar="N",
+        help="blocks of N rows",
     )
     blocks.add_argument(
-        "--atom", type=float, nargs="+", metavar="X", help="end a block at each row equal to X"
+        "--atom",
+        type=float,
+        nargs="+",
+        action=_Once,
+        metavar="X",
+        help="end a block at each row equal to X",
     )
-    blocks.add_argument("--clusters", metavar="NAME", help="a column that labels the blocks")
+    blocks.add_argument(
+        "--clusters", action=_Once, metavar="NAME", help="a column that labels the blocks"
+    )
     blocks.add_argument("--nummelin", action="store_true", help="blocks by Nummelin splitting")
     blocks.add_argument("--iid", action="store_true", help="take the rows as independent")
     group.add_argument(
@@ -95,39 +157,67 @@ def _check_spellings(name: str, labels: Iterable[str]) -> None:
             )
 
 
+def _note(text: str) -> None:
+    print(f"tuplestat: note: {text}", file=sys.stderr)
+
+
+def _note_reading(frame: pd.DataFrame) -> None:
+    if skipped := frame.attrs["skipped_lines"]:
+        _note(f"skipped {len(skipped):,} line(s) that are no rows: {listing(skipped, 20)}.")
+    if frame.attrs["reordered"]:
+        _note(f"the rows were put in the order of {frame.attrs['time'][0]!r}.")
+
+
 def _read(arguments: Namespace) -> tuple[pd.DataFrame, dict[str, Indices]]:
     """The file's columns of numbers, and its numbered labels by the names that were typed."""
     from tuplestat.io import read_series
 
     names = list(dict.fromkeys(filter(None, (arguments.chains, arguments.clusters))))
+    time = False if (arguments.time or "").lower() == "none" else arguments.time
+    layout = keywords(arguments, "sheet", "decimal", "dayfirst", "missing")
     try:
-        frame = read_series(
-            arguments.file, labels=names, **keywords(arguments, "columns", "sheet", "decimal")
-        )
+        frame = read_series(arguments.file, arguments.columns, labels=names, time=time, **layout)
     except ValueError as error:
         if any("," in name and repr(name) in str(error) for name in arguments.columns or ()):
             raise InputError(
                 "{error} Put spaces, not commas, between --columns.", error=error
             ) from error
         raise
+    _note_reading(frame)
+    unused = [] if arguments.columns else frame.attrs["time"]
     by_spelling = {str(name).strip().casefold(): name for name in frame}
     labels = {}
     for name in names:
         column = frame.pop(name if name in frame else by_spelling[name.strip().casefold()])
         labels[name] = number_labels(column, len(frame), f"Column {name!r}")
         _check_spellings(name, map(str, column.unique()))
-    numbers = frame.select_dtypes("number")
+    numbers = frame.drop(columns=unused, errors="ignore")
+    numbers = numbers[
+        [x for x in numbers if numbers[x].dtype.kind == "f" or is_ordinal(numbers[x])]
+    ]
     if numbers.columns.empty:
         raise ValueError(f"{arguments.file} has no column of numbers, only {list(frame)}.")
     return numbers.rename(columns=str), labels
 
 
-def load_series(arguments: Namespace) -> tuple[Columns, dict[str, Any]]:
+def load_series(arguments: Namespace) -> tuple[dict[Any, Any], dict[str, Any]]:
     """The transformed columns by name, and the keyword options of the call."""
+    import pandas as pd
+
     numbers, labels = _read(arguments)
+    if (arguments.iid or arguments.clusters) and not arguments.change and arguments.lag is None:
+        numbers = numbers.reset_index(drop=True)  # the order does not matter, so dates may repeat
     series = ustat.transform(
-        numbers, arguments.change, lag=arguments.lag, chains=labels.get(arguments.chains)
+        numbers,
+        arguments.change,
+        chains=labels.get(arguments.chains),
+        missing=[],  # the reader has seen to the codes
+        **keywords(arguments, "lag", "nan_policy"),
     )
+    if count := int(numbers.isna().to_numpy().sum()):
+        _note(f"{count:,} value(s) are missing, and {len(series.rows):,} rows are left.")
+    index = numbers.index[series.rows] if series.times is not None else None
+    columns = {name: pd.Series(values, index) for name, values in series.columns.items()}
     blocks: Any = "iid" if arguments.iid else "auto"
     if arguments.length is not None:
         blocks = ustat.blocks.fixed(arguments.length)
@@ -144,7 +234,7 @@ def load_series(arguments: Namespace) -> tuple[Columns, dict[str, Any]]:
     options = keywords(
         arguments, "weights", "n_resamples", "assume_stationary", "rng", "workers", "progress"
     )
-    return series.columns, {"blocks": blocks, "chains": series.chains, **options}
+    return columns, {"blocks": blocks, "chains": series.chains, "missing": [], **options}
 
 
 def transform_settings(arguments: Namespace) -> dict[str, Any]:

@@ -23,6 +23,7 @@ def add_commands(commands: Any) -> None:
     group = parser.add_argument_group("statistic")
     group.add_argument(
         "--kernel",
+        action="extend",
         nargs="+",
         required=True,
         choices=names,
@@ -33,6 +34,7 @@ def add_commands(commands: Any) -> None:
     derived = group.add_mutually_exclusive_group()
     derived.add_argument(
         "--cdf",
+        action="extend",
         dest="grid",
         nargs="+",
         type=float,
@@ -41,6 +43,7 @@ def add_commands(commands: Any) -> None:
     )
     derived.add_argument(
         "--quantile",
+        action="extend",
         dest="q",
         nargs="+",
         type=float,

@@ -1,188 +1,151 @@
-"""Reads series: a row a time, a column a variable.
+"""Reads series: a row a time, a column a variable."""
 
-The first lines of a text show its layout, and pandas parses the rows. What pandas refuses, or would
-mend in silence, goes to the reader of all tables, which allows for it or names the line at fault.
-"""
-
-from collections.abc import Sequence
-from io import BytesIO
+import csv
+from collections.abc import Collection, Sequence
+from io import StringIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tuplestat._data._labels import NO_CALL_TEXT
+from tuplestat._core._checks import check_integer
+from tuplestat._core._errors import InputError, Option
+from tuplestat._core._series._dates import OWN_ORDER, Times, find_times
+from tuplestat._core._series._missing_codes import MissingCodes
+from tuplestat._data._columns import check_names
 from tuplestat._data._study import unknown_names
-from tuplestat.io._files import PathLike, as_path, cell_text, read_text
-from tuplestat.io._tabular._layout import TOTAL_WORDS, Grid
-from tuplestat.io._tabular._numbers import decimal_mark, is_number, plain_number
-from tuplestat.io._tabular._sheets import (
-    FrameSheet,
-    GridSheet,
-    Sheet,
-    check_decimal,
-    is_text,
-    match_name,
-    read_sheet,
-    text_sheet,
-)
+from tuplestat.io._files import PathLike, as_path, cell_text, format_of, read_text
+from tuplestat.io._series._layout import find_layout
+from tuplestat.io._series._rows import Rows, read_rows
+from tuplestat.io._series._values import MISSING_CELLS, mark_of, mostly_values, to_numbers
+from tuplestat.io._tabular._excel import excel_rows
+from tuplestat.io._tabular._sheets import FrameSheet, check_decimal, is_text, match_name, read_sheet
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Names = str | Sequence[str]
-
 _PEEK = 200
-_HEAD_BYTES = 1 << 16
-_MISSING = ["NaN", *(case(text) for text in NO_CALL_TEXT for case in (str, str.upper, str.title))]
 
 
-def _mostly_numbers(texts: Sequence[str]) -> bool:
-    present = [text for text in texts if text.lower() not in NO_CALL_TEXT]
-    return 2 * sum(map(is_number, present)) >= len(present)
-
-
-def _peek(sheet: GridSheet, position: int) -> list[str]:
-    cells = sheet.grid.cells[:, position]
-    return [sheet.grid.texts[cell] for cell in cells[:: 1 + len(cells) // _PEEK].tolist()]
-
-
-def _numbers(sheet: GridSheet, position: int, mark: str) -> NDArray[np.float64]:
-    texts = sheet.texts(position)
-    if mark == "." and "_" not in "".join(texts):  # Python would read 1_2 as twelve
-        try:
-            return np.fromiter(map(float, texts), np.float64, len(texts))
-        except ValueError:
-            pass
-    numbers = dict.fromkeys(texts, np.nan)
-    for text in numbers:
-        if plain := plain_number(text, mark):
-            numbers[text] = float(plain)
-        elif text.lower().lstrip("+-") in ("inf", "infinity") and text[1] not in "+-":
-            numbers[text] = float(text)
-        elif text.lower() not in NO_CALL_TEXT:
-            raise ValueError(
-                f"Column {sheet.names[position]!r} of {sheet.source} has {text!r} on line "
-                f"{sheet.grid.lines[texts.index(text)]:,}, which is not a number"
-                f"{f' with {mark!r} as its decimal mark' if is_number(text) else ''}. "
-                "Correct it, or choose other columns."
-            )
-    return np.fromiter(map(numbers.__getitem__, texts), np.float64, len(texts))
-
-
-def _positions(sheet: Sheet, names: Names) -> list[int]:
-    position_of = {name: position for position, name in enumerate(sheet.names)}
-    listed = [names] if isinstance(names, str) else names
-    matched = [name if name in position_of else match_name(name, sheet.names) for name in listed]
-    if unknown := [name for name in matched if name not in position_of]:
-        raise unknown_names(unknown, sheet.names)
-    return [position_of[name] for name in matched]
-
-
-def _plan(sheet: GridSheet, wanted: list[int] | None, labels: list[int]) -> tuple[list[int], str]:
-    """The columns to read as numbers, and their decimal mark."""
-    numeric = wanted
-    if numeric is None:
-        others = (j for j in range(len(sheet.names)) if j not in labels)
-        numeric = [j for j in others if _mostly_numbers(_peek(sheet, j))]
-    texts = (sheet.grid.texts[cell] for j in numeric for cell in sheet.grid.cells[:, j])
-    return numeric, sheet.decimal or decimal_mark(texts, sheet.separator)
-
-
-def _has_whole_rows(body: "pd.DataFrame", text: bytes, start: int, separator: str | None) -> bool:
-    """pandas pads short rows and keeps empty ones, so that both look like missing values."""
-    gaps = body[body.iloc[:, -1].isna()]
-    if gaps.empty:
-        return True
-    if separator is None or separator == " " or text.find(b'"', start) >= 0:
-        return False  # the separators cannot be counted
-    return bool(
-        text.endswith(b"\n")
-        and text.count(separator.encode(), start) == body.size - len(body)
-        and gaps.replace(r"^\s*$", np.nan, regex=True).notna().any(axis=1).all()
-    )
-
-
-def _read_regular(
-    path: Path, text: bytes, columns: Names | None, labels: Names, decimal: str | None
-) -> "pd.DataFrame | None":
-    """A long file by pandas' parser, once its first lines have shown the layout.
-
-    Gives None at anything irregular, which the reading cell by cell then explains or allows for.
-    """
-    import pandas as pd
-
-    try:
-        head = text_sheet(path, text[: text.index(b"\n", _HEAD_BYTES) + 1], decimal)
-        wanted = None if columns is None else _positions(head, columns)
-        named = _positions(head, labels)
-        numeric, mark = _plan(head, wanted, named)
-        if not decimal and head.separator == ";" and text.find(b".", _HEAD_BYTES) >= 0:
-            seen = "".join(cell for j in numeric for cell in head.texts(j))
-            if mark not in seen:  # so a later point may set thousands apart
-                return None
-        everything = range(len(head.names))
-        start = 0
-        for _ in range(head.grid.lines[0] - 1):
-            start = text.index(b"\n", start) + 1
-        stream = BytesIO(text)
-        stream.seek(start)
-        # Before version 3.1, the default parser can be off in the last digit.
-        exact = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
-        body = pd.read_csv(
-            stream,
-            sep=r"\s+" if head.separator == " " else head.separator,
-            header=None,
-            dtype={j: np.float64 if j in numeric else object for j in everything},
-            decimal=mark,
-            skipinitialspace=True,
-            keep_default_na=False,
-            na_values={j: _MISSING if j in numeric else [""] for j in everything},
-            **({} if exact else {"float_precision": "round_trip"}),
+def _listed(option: str, names: Any) -> list[Any]:
+    listed = list(names) if np.iterable(names) and not isinstance(names, str) else [names]
+    if not all(isinstance(name, str) for name in listed):
+        raise TypeError(
+            f"{option} must be the name of a column, or a list of names, not {names!r}."
         )
-    except ValueError:
-        return None
-    if body.shape[1] != len(head.names) or not _has_whole_rows(body, text, start, head.separator):
-        return None
-    if str(body.iloc[-1, 0]).strip().lower().rstrip(":") in TOTAL_WORDS:
-        return None
-    return pd.DataFrame(
-        {
-            head.names[j]: body[j]
-            if j in numeric
-            else [cell_text(x) or None for x in body[j].tolist()]
-            for j in (everything if wanted is None else [*wanted, *named])
-        }
+    return listed
+
+
+def _matched(option: str, wanted: list[str], names: list[str]) -> list[str]:
+    matched = [name if name in names else match_name(name, names) for name in wanted]
+    if unknown := [name for name in matched if name not in names]:
+        raise InputError(
+            "{option:name}: {error}", option=Option(option), error=unknown_names(unknown, names)
+        )
+    return matched
+
+
+def _workbook_text(path: Path, sheet: str | None) -> bytes:
+    """A sheet with tabs between its cells, and each row on the line of its number."""
+    rows = excel_rows(path, sheet)
+    by_line = dict(zip(rows.lines.tolist(), rows.head(len(rows.widths)), strict=True))
+    filled = [any(column) for column in zip(*by_line.values(), strict=True)]
+    text = StringIO()
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
+        [
+            " ".join(cell.split())
+            for cell, kept in zip(by_line.get(k, ()), filled, strict=False)
+            if kept
+        ]
+        for k in range(1, max(by_line, default=0) + 1)
     )
+    return text.getvalue().encode()
 
 
-def _from_grid(sheet: GridSheet, wanted: list[int] | None, labels: list[int]) -> dict[int, Any]:
-    everything = range(len(sheet.names))
-    numeric, mark = _plan(sheet, wanted, labels)
-    numbers = {j: _numbers(sheet, j, mark) for j in numeric}
-    return {
-        j: numbers[j] if j in numbers else [text or None for text in sheet.texts(j)]
-        for j in (everything if wanted is None else [*wanted, *labels])
-    }
+def _text_rows(
+    path: Path,
+    text: bytes,
+    labels: list[str],
+    header: bool | int | None,
+    sep: str | None,
+    decimal: str | None,
+    absent: Collection[str],
+) -> tuple[Rows, str, list[str]]:
+    """The rows with named columns, their separator, and cells that show the decimal mark."""
+    ended = text.endswith(b"\n")
+    text = text if ended else text + b"\n"
+    if text.startswith(b"sep=") and text[5:6] == b"\n":  # a spreadsheet's hint
+        sep, text = sep or chr(text[4]), text[5:]
+    layout = find_layout(path.name, text, header, sep, decimal, absent)
+    names = [name or f"column {k}" for k, name in enumerate(layout.names, 1)]
+    check_names(names)
+    # pandas leaves as text what does not fit this mark, and the whole column then settles it.
+    cells = [cell for row in layout.rows for cell in row[:_PEEK] if "," in cell or "." in cell]
+    points = [
+        cell for cell in cells if "." in cell and cell.lstrip("+-").replace(".", "", 1).isdecimal()
+    ]
+    commas = layout.separator == ";" and all(len(x.partition(".")[2]) == 3 for x in points)
+    mark = decimal or ("," if commas and not any("," in x for x in cells) else "")
+    mark = mark or mark_of(cells, layout.separator)
+    written = _matched("labels", labels, names)
+    as_written = {j for j, name in enumerate(names) if name in written}
+    rows = read_rows(
+        path, text, layout, ended=ended, as_written=as_written, mark=mark, absent=absent
+    )
+    rows.cells.columns = names
+    stray = [
+        x
+        for x, name in zip(names, layout.names, strict=True)
+        if not name and rows.cells[x].isna().all()
+    ]
+    rows.cells = rows.cells.drop(columns=stray)
+    return rows, layout.separator, cells
 
 
-def _from_frame(sheet: FrameSheet, wanted: list[int] | None, labels: list[int]) -> dict[int, Any]:
-    columns = {}
-    for j in range(len(sheet.names)) if wanted is None else [*wanted, *labels]:
-        series = sheet.frame.iloc[:, j]
-        if j in labels and (wanted is None or j not in wanted):
-            columns[j] = series.array
-        elif series.dtype.kind in "biuf":
-            columns[j] = series.to_numpy(np.float64, na_value=np.nan)
-        elif series.dtype.kind in "mM" and wanted is None:
-            columns[j] = series.array
-        else:  # decimals, or numbers stored as text
-            rows = np.arange(len(series))
-            grid = Grid([str(sheet.names[j])], rows[:, None], rows + 1, [*map(cell_text, series)])
-            as_text = GridSheet(sheet.source, grid, None, None)
-            columns[j] = _from_grid(as_text, None if wanted is None else [0], [])[0]
-    return columns
+def _texts(column: "pd.Series[Any]") -> list[str]:
+    cells = column.astype(object).where(column.notna(), "").tolist()
+    return [cell.strip() if type(cell) is str else cell_text(cell) for cell in cells]
+
+
+def _read_times(
+    source: str, rows: Rows, time: str | None, dayfirst: bool | None
+) -> tuple[list[Any], Times] | None:
+    cells = rows.cells
+    if time is None:
+        found = find_times(dict(cells.items()), dayfirst=dayfirst, numbered=True)
+    else:
+        (name,) = _matched("time", [time], list(cells))
+        found = find_times({name: cells[name]}, dayfirst=dayfirst, numbered=True)
+        what = f"Column {name!r} of {source}"
+        found = found or ([name], to_numbers(what, _texts(cells[name]), rows.lines, ".", [""]))
+    if found is None:
+        return None
+    used, times = found
+    if (undated := times != times).any():
+        wrong = undated & cells.notna().any(axis=1).to_numpy()
+        if wrong.any():
+            raise InputError(
+                "Column {name!r} of {source} has {text!r} on line {line:,}, which is not a date. "
+                "Correct it, or keep the order of the file with {remedy}.",
+                name=used[0],
+                source=source,
+                text=_texts(cells[used[0]][wrong])[0],
+                line=rows.lines[wrong.argmax()],
+                remedy=OWN_ORDER,
+            )
+        rows.skipped = sorted(rows.skipped + rows.lines[undated].tolist())
+        rows.cells, rows.lines = cells[~undated], rows.lines[~undated]
+    return used, times[~undated]
+
+
+def _time_order(times: Times) -> NDArray[np.intp]:
+    rows = np.arange(len(times))
+    return (
+        rows[::-1]
+        if times[0] > times[-1] and (times[1:] <= times[:-1]).all()
+        else np.argsort(times, kind="stable")
+    )
 
 
 def read_series(
@@ -190,10 +153,15 @@ def read_series(
     columns: str | Sequence[str] | None = None,
     *,
     labels: str | Sequence[str] = (),
+    time: str | bool | None = None,
+    dayfirst: bool | None = None,
+    missing: Any = None,
+    header: bool | int | None = None,
+    sep: str | None = None,
     sheet: str | None = None,
     decimal: str | None = None,
 ) -> "pd.DataFrame":
-    """Read a table whose rows are in time order.
+    """Read a table with a row for each time. Its dates, if it has any, set the order.
 
     Parameters
     ----------
@@ -203,7 +171,17 @@ def read_series(
         The columns to read, which must hold numbers. By default all are read: as numbers where
         most cells are numbers, and otherwise as text.
     labels : str or sequence of str, optional
-        Further columns to read as they are written, such as dates or the names of chains.
+        Further columns to read as they are written, such as the names of chains.
+    time : str or False, optional
+        The column of dates or numbers that orders the rows. False keeps the order of the file.
+    dayfirst : bool, optional
+        Whether 01/02/2024 is in February, for a file that leaves it in doubt.
+    missing : number, str or list, optional
+        Further codes for a missing value, such as -9999. An empty list says that there are none.
+    header : bool or int, optional
+        Whether there is a header, or the number of its line, from 1.
+    sep : str, optional
+        The character between cells. A space stands for any run of spaces and tabs.
     sheet : str, optional
         The sheet to read, if a workbook has several.
     decimal : {".", ","}, optional
@@ -212,7 +190,8 @@ def read_series(
     Returns
     -------
     pandas.DataFrame
-        Numbers are float64, with NaN for missing ones.
+        Numbers are float64, with NaN for missing ones, and the times are the index. Its ``attrs``
+        hold "skipped_lines", the columns that gave the "time", and whether that "reordered" rows.
 
     Examples
     --------
@@ -227,20 +206,68 @@ def read_series(
     """
     import pandas as pd
 
-    path = as_path(path)
+    path, codes = as_path(path), MissingCodes.of(missing)
     check_decimal(decimal)
-    table: Sheet
+    labels = _listed("labels", () if labels is None else labels)
+    if not isinstance(header, bool | None):
+        header = check_integer("header", header)
+    if sep is not None and not (
+        isinstance(sep, str) and len(sep) == 1 and sep not in '"\r\n' and sep.isascii()
+    ):
+        raise InputError(
+            "{sep:name} must be one character, not {value!r}.", sep=Option("sep"), value=sep
+        )
+    if not (time is False or isinstance(time, str | None)):
+        raise TypeError(f"time must be the name of a column, or False, not {time!r}.")
+    absent = MISSING_CELLS | codes.texts
+
     if is_text(path):
-        text = read_text(path)
-        if (frame := _read_regular(path, text, columns, labels, decimal)) is not None:
-            return frame
-        table = text_sheet(path, text, decimal)
+        rows, sep, marked = _text_rows(path, read_text(path), labels, header, sep, decimal, absent)
+    elif format_of(path) in (".xlsx", ".xlsm"):
+        rows, sep, marked = _text_rows(
+            path, _workbook_text(path, sheet), labels, header, "\t", decimal, absent
+        )
     else:
-        table = read_sheet(path, sheet=sheet, decimal=decimal)
-    wanted = None if columns is None else _positions(table, columns)
-    if isinstance(table, GridSheet):
-        found = _from_grid(table, wanted, _positions(table, labels))
-    else:
+        table, marked = read_sheet(path), []
         assert isinstance(table, FrameSheet)
-        found = _from_frame(table, wanted, _positions(table, labels))
-    return pd.DataFrame({table.names[j]: values for j, values in found.items()})
+        rows = Rows(table.frame.rename(columns=str), np.arange(len(table.frame)) + 1, [])
+    if rows.cells.empty:
+        raise ValueError(f"{path.name} has no rows.")
+    names = list(rows.cells)
+    labels = _matched("labels", labels, names)
+    wanted = None if columns is None else _matched("columns", _listed("columns", columns), names)
+    dated, times = (time is not False and _read_times(path.name, rows, time or None, dayfirst)) or (
+        [],
+        None,
+    )
+
+    found: dict[str, Any] = {}
+    for name in names if wanted is None else [*wanted, *labels]:
+        column, required = rows.cells[name], name in (wanted or ())
+        kind = column.dtype.kind
+        if name in labels and not required:
+            found[name] = [text or None for text in _texts(column)] if kind == "O" else column.array
+        elif getattr(column.dtype, "ordered", False) or (kind in "mM" and not required):
+            found[name] = column.array
+        elif kind in "iuf" or (kind == "b" and sep is None):
+            found[name] = column.to_numpy(np.float64, na_value=np.nan)
+        elif required or mostly_values(_texts(column.iloc[:: 1 + len(column) // _PEEK]), absent):
+            texts, what = _texts(column), f"Column {name!r} of {path.name}"
+            found[name] = to_numbers(
+                what, texts, rows.lines, decimal or mark_of([*marked, *texts], sep), absent
+            )
+        else:
+            found[name] = [text or None for text in _texts(column)]
+        if isinstance(values := found[name], np.ndarray) and name not in dated:
+            found[name] = values = codes.blank(values)
+            codes.ask(name, values, np.fmin.reduce(values), np.fmax.reduce(values))
+
+    frame, reordered = pd.DataFrame(found), False
+    if times is not None:
+        # An index of numbers tells the time only by its name, which no column may share.
+        label = None if times.dtype.kind == "M" else "times" if "time" in found else "time"
+        frame.index = pd.Index(times, name=label)
+        if reordered := not frame.index.is_monotonic_increasing:
+            frame = frame.iloc[_time_order(times)]
+    frame.attrs = {"skipped_lines": rows.skipped, "time": dated, "reordered": reordered}
+    return frame

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,13 @@ from tuplestat._core._threads import resolve_workers
 from tuplestat.ustat._blocks import Blocks
 from tuplestat.ustat._blocks._automatic import auto_blocks
 from tuplestat.ustat._blocks._classical import LENGTH_FACTORS, MovingBlocks, auto_length
-from tuplestat.ustat._blocks._rules import DEFAULT_BLOCKS, FEWEST_BLOCKS, Fixed, resolve_blocks
+from tuplestat.ustat._blocks._rules import (
+    DEFAULT_BLOCKS,
+    FEWEST_BLOCKS,
+    BlockRule,
+    Fixed,
+    resolve_blocks,
+)
 from tuplestat.ustat._blocks._weights import Weights, as_weights
 from tuplestat.ustat._data._drift import check_drift
 from tuplestat.ustat._data._series import Series, as_series
@@ -53,10 +60,18 @@ def _make_run(n_tuples: object, rng: np.random.Generator, workers: object, progr
     return Run(resolve_workers(workers), bool(progress), size, int(rng.integers(2**63)))
 
 
+def _columns_used(kernels: Sequence[Kernel], series: Series) -> set[int]:
+    return set().union(*(member.columns_used(series) for member in kernels))
+
+
 def statistic(
     x: Any,
     kernel: Any,
     *,
+    lag: int | None = None,
+    chains: Any = None,
+    missing: Any = None,
+    nan_policy: str = "raise",
     n_tuples: int | None = None,
     rng: Any = 0,
     workers: int = -1,
@@ -70,7 +85,7 @@ def statistic(
         Shape (n,) or (n, d).
     kernel : str, callable, Kernel or list
         A name such as "kendall", or what `kernel`, `smooth`, `cdf` or `quantile` returns.
-    n_tuples, rng, workers, progress
+    lag, chains, missing, nan_policy, n_tuples, rng, workers, progress
         As for `bootstrap`.
 
     Returns
@@ -83,7 +98,16 @@ def statistic(
     >>> ustat.statistic([1, 2, 4], "gini_mean_difference")
     2.0
     """
-    series, kernels = as_series(x), as_kernels(kernel)
+    kernels = as_kernels(kernel)
+    series = as_series(
+        x,
+        chains,
+        lag=lag,
+        missing=missing,
+        nan_policy=nan_policy,
+        blocks="iid",
+        used=partial(_columns_used, kernels),
+    )
     run = _make_run(n_tuples, as_generator(rng), workers, progress)
     values = [float(member.bind(series, run).value()) for member in kernels]
     return np.array(values) if is_family(kernel) else values[0]
@@ -95,6 +119,9 @@ def bootstrap(
     *,
     blocks: Any = "auto",
     chains: Any = None,
+    lag: int | None = None,
+    missing: Any = None,
+    nan_policy: str = "raise",
     weights: str | Weights = "efron",
     resampling: str = "blocks",
     n_resamples: int = 1999,
@@ -108,15 +135,23 @@ def bootstrap(
 
     Parameters
     ----------
-    x : array_like, or a pandas or polars object
-        Shape (n,) or (n, d), with rows in time order.
+    x : array_like, or a pandas, polars or xarray object
+        Shape (n,), (n, d) or (chain, draw, variable). Dates, in the index or a column, set the
+        order of the rows, which are otherwise in time order.
     kernel : str, callable, Kernel or list
         A name such as "kendall", or what `kernel`, `smooth`, `cdf` or `quantile` returns. The
         kernels of a list share their weights, and the result's numbers are then arrays.
     blocks : "auto", "iid", a rule from `ustat.blocks`, or one label a row
         The pieces that are treated as independent. Labels also serve clustered data.
-    chains : array_like, optional
-        One label a row, for independent runs of the same process. No block spans two.
+    chains : array_like or str, optional
+        Independent runs of the same process: one label a row, the name of a column, or "rows" or
+        "columns" for an array with a chain in each. No block spans two.
+    lag : int, optional
+        Pair the first column with the second, or with itself, this many steps later.
+    missing : number, str or list, optional
+        Codes for a missing value, such as -9999. An empty list says that every number is real.
+    nan_policy : {"raise", "omit"}
+        "omit" forms the pairs, and then drops the rows that lack a value in a column that is used.
     weights : str or Weights
         "efron", "bayesian", "jackknife", "hypergeometric", or a scheme from `ustat.weights`.
     resampling : {"blocks", "circular", "stationary"}
@@ -154,12 +189,17 @@ def bootstrap(
     >>> low < 1 / 3 < high
     True
     """
-    series, kernels, scheme = as_series(x, chains), as_kernels(kernel), as_weights(weights)
+    kernels, scheme = as_kernels(kernel), as_weights(weights)
+    reads_rows = isinstance(blocks, BlockRule) and not isinstance(blocks, Fixed)
+    wanted = None if reads_rows else partial(_columns_used, kernels)
+    series = as_series(
+        x, chains, lag=lag, missing=missing, nan_policy=nan_policy, blocks=blocks, used=wanted
+    )
     check_choice("resampling", resampling, RESAMPLINGS)
     n_resamples = check_integer("n_resamples", n_resamples, 1, _MAX_STORED // len(kernels))
     generator = as_generator(rng)
     run = _make_run(n_tuples, generator, workers, progress)
-    used = series.select(sorted(set().union(*(k.columns_used(series) for k in kernels))))
+    used = series.select(sorted(_columns_used(kernels, series)))
     estimators = _Bound(kernels, series, run)
     used.require_variation()
     if isinstance(blocks, str) and blocks == "auto" and not assume_stationary:

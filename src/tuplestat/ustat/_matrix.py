@@ -154,6 +154,9 @@ def kendall_matrix(
     *,
     blocks: Any = "auto",
     chains: Any = None,
+    lag: int | None = None,
+    missing: Any = None,
+    nan_policy: str = "raise",
     weights: str | Weights = "efron",
     n_resamples: int = 1999,
     assume_stationary: bool = False,
@@ -167,7 +170,9 @@ def kendall_matrix(
     ----------
     frame : array_like, or a pandas or polars frame
         From 2 to 200 columns, with rows in time order.
-    blocks, chains, weights, n_resamples, assume_stationary, rng, workers, progress
+    blocks, chains, lag, missing, nan_policy
+        As for `bootstrap`. A row that lacks any value is omitted from every pair.
+    weights, n_resamples, assume_stationary, rng, workers, progress
         As for `bootstrap`.
 
     Returns
@@ -181,16 +186,17 @@ def kendall_matrix(
     >>> bool(found.pvalue.loc[0, 1] < 0.05)
     True
     """
-    series = as_series(frame, name="frame")
+    series = as_series(
+        frame, chains, "frame", lag=lag, missing=missing, nan_policy=nan_policy, blocks=blocks
+    )
     if not 2 <= len(series.names) <= MAX_COLUMNS:
         raise ValueError(
             f"The matrix needs from 2 to {MAX_COLUMNS} columns, not {len(series.names):,}."
         )
     pairs = bootstrap(
-        dict(zip(series.names, series.columns, strict=True)),
+        series,
         [kernel("kendall", columns=list(pair)) for pair in combinations(series.names, 2)],
         blocks=blocks,
-        chains=chains,
         weights=weights,
         n_resamples=n_resamples,
         assume_stationary=assume_stationary,

@@ -12,7 +12,8 @@ import numpy as np
 from tuplestat._core._checks import check_choice, check_integer
 from tuplestat._core._errors import InputError, Remedy
 from tuplestat.ustat._blocks import Blocks
-from tuplestat.ustat._data._series import Series, number_labels
+from tuplestat.ustat._data._columns import number_labels
+from tuplestat.ustat._data._series import Series
 from tuplestat.ustat._data._types import Indices, Mask
 
 FEWEST_BLOCKS = 10
@@ -71,7 +72,7 @@ class _Atom(BlockRule):
         states = np.asarray(sorted(self.where) if is_set else self.where)
         width = len(series.names)
         if states.dtype == bool and states.ndim == 1 and not is_set and len(states) != width:
-            return series.align(states, "The atom's mask"), "the marked rows"
+            return series.align(self.where, "The atom's mask"), "the marked rows"
         fits = states.ndim <= 1 if width == 1 else False
         if states.dtype.kind not in "biuf" or not (fits or states.shape[-1:] == (width,)):
             raise InputError(
@@ -156,7 +157,7 @@ def _labelled(labels: object, series: Series) -> Blocks:
         )
     if np.asarray(labels).dtype == bool:
         raise TypeError("blocks is a boolean mask. For regenerations, use ustat.blocks.atom(mask).")
-    codes = series.align(number_labels(labels, series.n, "blocks"))
+    codes = number_labels(series.align(labels, "blocks"), series.n, "blocks")
     if len(series.chain_starts) > 1:
         chain = np.repeat(np.arange(len(series.chain_starts)), series.chain_lengths)
         codes = number_labels(chain * series.n + codes, series.n, "blocks")

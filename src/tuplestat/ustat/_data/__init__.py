@@ -5,7 +5,11 @@ independent runs of one process. Users may interleave their rows; a `Series` gat
 remembers the order of the input. A *ranking* is the order of one column with its ties, sorted once
 and shared by all that need it. A series *drifts* if its level moves too slowly for its length.
 
-_series: validates arrays and frames, and defines `Series`.
+_series: defines `Series`, and makes one of what users pass.
+_columns: named columns of floats, from arrays, frames and MCMC output.
+_index: matches pandas objects by their indexes.
+_times: time order, and the rows some steps apart. A *gap* is a missing value or an absent date.
+_input: checks and orders the rows, forms pairs, and then closes the gaps.
 _transform: differences, log returns and lagged pairs, within chains.
 _ranking: rankings, on the compiled sorts and scans of _order.
 _drift: refuses a series that drifts.

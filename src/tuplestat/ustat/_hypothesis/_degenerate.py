@@ -31,6 +31,9 @@ def degenerate_test(
     weights: object = "signs",
     n_resamples: int = 1999,
     chains: ArrayLike | None = None,
+    lag: int | None = None,
+    missing: Any = None,
+    nan_policy: str = "raise",
     assume_stationary: bool = False,
     rng: Any = 0,
     workers: int = -1,
@@ -52,6 +55,8 @@ def degenerate_test(
         The sign of the kernel's mean when the null hypothesis fails.
     blocks, weights, n_resamples, chains, assume_stationary, rng, workers
         As for `symmetry_test`.
+    lag, missing, nan_policy
+        As for `bootstrap`.
     progress : bool
         Show a progress bar when the work looks long.
 
@@ -67,7 +72,10 @@ def degenerate_test(
     >>> ustat.degenerate_test(simulate.ar1(1000) + 0.5, lambda x1, x2: x1 * x2).pvalue < 0.01
     True
     """
-    series, chosen = as_series(x, chains), as_kernel(kernel)
+    series, chosen = (
+        as_series(x, chains, lag=lag, missing=missing, nan_policy=nan_policy, blocks=blocks),
+        as_kernel(kernel),
+    )
     order = check_integer("projection", projection, 1, _MAX_PROJECTION)
     options = ResamplingOptions(
         blocks=blocks,

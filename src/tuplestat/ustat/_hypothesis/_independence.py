@@ -36,6 +36,9 @@ def independence_test(
     weights: object = "signs",
     n_resamples: int = 1999,
     chains: ArrayLike | None = None,
+    lag: int | None = None,
+    missing: Any = None,
+    nan_policy: str = "raise",
     assume_stationary: bool = False,
     rng: Any = 0,
     workers: int = -1,
@@ -47,11 +50,13 @@ def independence_test(
     Parameters
     ----------
     x, y : array_like
-        One column each, in time order, paired by position. Ties are allowed.
+        One column each, in time order, paired by index or else by position. Ties are allowed.
     statistic : {"hoeffding", "distance_covariance"}
         Hoeffding's D uses only the ranks. The distance covariance uses the values.
     blocks, weights, n_resamples, chains, assume_stationary, rng, workers
         As for `symmetry_test`.
+    lag, missing, nan_policy
+        As for `bootstrap`.
 
     Returns
     -------
@@ -65,7 +70,11 @@ def independence_test(
     True
     """
     name, exact, scores, scale = MEASURES[check_choice("statistic", statistic, MEASURES)]
-    series = paired_series(x, y, chains)
+    series = paired_series(
+        x, y, chains, lag=lag, missing=missing, nan_policy=nan_policy, blocks=blocks
+    )
+    if statistic != "hoeffding":
+        series.require_distances(repr(statistic))
     options = ResamplingOptions(
         blocks=blocks,
         weights=weights,

@@ -26,6 +26,9 @@ def kendall_test(
     weights: object = "signs",
     n_resamples: int = 1999,
     chains: ArrayLike | None = None,
+    lag: int | None = None,
+    missing: Any = None,
+    nan_policy: str = "raise",
     assume_stationary: bool = False,
     rng: Any = 0,
     workers: int = -1,
@@ -38,11 +41,13 @@ def kendall_test(
     Parameters
     ----------
     x, y : array_like
-        One column each, in time order, paired by position. Ties are allowed.
+        One column each, in time order, paired by index or else by position. Ties are allowed.
     alternative : {"two-sided", "greater", "less"}
         The sign of tau when the null hypothesis fails.
     blocks, weights, n_resamples, chains, assume_stationary, rng, workers
         As for `symmetry_test`.
+    lag, missing, nan_policy
+        As for `bootstrap`.
 
     Returns
     -------
@@ -55,7 +60,9 @@ def kendall_test(
     >>> ustat.kendall_test(x, y, alternative="greater").pvalue < 0.01
     True
     """
-    series = paired_series(x, y, chains)
+    series = paired_series(
+        x, y, chains, lag=lag, missing=missing, nan_policy=nan_policy, blocks=blocks
+    )
     options = ResamplingOptions(
         blocks=blocks,
         weights=weights,

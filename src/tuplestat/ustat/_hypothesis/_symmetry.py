@@ -35,6 +35,8 @@ def symmetry_test(
     weights: object = "signs",
     n_resamples: int = 1999,
     chains: ArrayLike | None = None,
+    missing: Any = None,
+    nan_policy: str = "raise",
     assume_stationary: bool = False,
     rng: Any = 0,
     workers: int = -1,
@@ -62,8 +64,8 @@ def symmetry_test(
         "signs" flips whole blocks at random. Any scheme of `ustat.weights` serves too.
     n_resamples : int
         The size of the null distribution.
-    chains : array_like, optional
-        One label a row, for independent runs such as MCMC chains.
+    chains, missing, nan_policy
+        As for `bootstrap`.
     assume_stationary : bool
         Skip the check that refuses a drifting series under automatic blocks.
     rng : optional
@@ -81,12 +83,13 @@ def symmetry_test(
     >>> ustat.symmetry_test(simulate.queue(2000, load=0.3)).pvalue < 0.01
     True
     """
-    series = as_series(x, chains)
+    series = as_series(x, chains, missing=missing, nan_policy=nan_policy, blocks=blocks)
     if len(series.names) != 1:
         raise ValueError(
             f"symmetry_test takes one column, but the data have {len(series.names)}: "
             f"{list(series.names[:8])}. Select one."
         )
+    series.require_distances("the test of symmetry")
     known = center is not None
     if bandwidth is None:
         bandwidth = _KNOWN_BANDWIDTH if known else _ESTIMATED_BANDWIDTH

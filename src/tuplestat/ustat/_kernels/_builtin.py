@@ -21,6 +21,7 @@ from tuplestat.ustat._kernels._kernel import UNBOUNDED, Kernel
 from tuplestat.ustat._kernels._rare import coincidence_error
 
 POSITIVE, SHARE, CORRELATION = (0.0, math.inf), (0.0, 1.0), (-1.0, 1.0)
+_OF_RANKS = ("kendall", "kendall_a", "concordance", "spearman", "spearman_u", "hoeffding")
 
 
 class BuiltinKernel(Kernel):
@@ -35,6 +36,7 @@ class BuiltinKernel(Kernel):
         self.name, self.degree, self.n_columns, self.bounds = name, degree, n_columns, bounds
         self.kind, self.make = name, make  # a copy may be renamed, but keeps its kind
         self.is_self_contained = degree <= 2
+        self.needs_distances = name not in _OF_RANKS
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "make": None}

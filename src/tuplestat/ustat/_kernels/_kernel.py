@@ -20,6 +20,7 @@ class Kernel(ABC):
     bounds: tuple[float, float] = UNBOUNDED  # intervals are clipped to these
     place: float | None = None  # where it stands on a grid, for plots
     is_self_contained = False  # its estimator is quick, and shares nothing that changes
+    needs_distances = True  # else the order of the values is enough, or its parts decide
 
     @abstractmethod
     def _bind(self, series: Series, run: Run) -> Estimator:
@@ -27,6 +28,8 @@ class Kernel(ABC):
 
     def bind(self, series: Series, run: Run) -> Estimator:
         self.check_width(series)
+        if self.needs_distances:
+            series.require_distances(repr(self.name))
         return self._bind(series, run)
 
     def check_width(self, series: Series) -> None:

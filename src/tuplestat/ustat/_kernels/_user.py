@@ -49,6 +49,7 @@ class SmoothKernel(Kernel):
     parts: Sequence[Kernel]
     name: str
     bounds: tuple[float, float] = UNBOUNDED
+    needs_distances = False
 
     def _bind(self, series: Series, run: Run) -> Estimator:
         return Smooth(self.function, [part.bind(series, run) for part in self.parts], self.name)
@@ -64,6 +65,7 @@ class OnColumns(Kernel):
     inner: Kernel
     columns: tuple[Hashable, ...]
     name: str
+    needs_distances = False
 
     def __post_init__(self) -> None:
         self.bounds, self.place = self.inner.bounds, self.inner.place

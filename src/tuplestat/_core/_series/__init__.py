@@ -1,0 +1,1 @@
+"""What files and frames of series are both searched for: dates, and codes of a missing value."""

@@ -1,0 +1,267 @@
+"""Finds the column that tells the time, and reads dates as people write them."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tuplestat._core._errors import InputError, Remedy
+
+Times = NDArray[Any]  # datetime64, or numbers
+
+OWN_ORDER = Remedy(
+    "read_series(time=False), or leave the dates out of the frame and its index", "--time none"
+)
+_EITHER_ORDER = Remedy(
+    "read_series(dayfirst=True) or False, or convert the dates with pandas.to_datetime",
+    "--day-first or --month-first",
+)
+_MONTH_NAMES = (
+    "jan(?:uary)? feb(?:ruary)? mar(?:ch)? apr(?:il)? may june? july? aug(?:ust)? "
+    "sep(?:t|tember)? oct(?:ober)? nov(?:ember)? dec(?:ember)?"
+)
+_MONTHS = {name[:3]: str(k) for k, name in enumerate(_MONTH_NAMES.split(), 1)}
+_MONTH = f"(?P<m>{_MONTH_NAMES.replace(' ', '|')})"
+_DAY, _YEAR, _GAP = r"(?P<d>\d\d?)(?:st|nd|rd|th)?", r"(?P<y>\d{4}|\d\d)", "[-/., ]*"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+)?"
+# The day and the month are a and b where their order is open.
+_SPELLINGS = [
+    re.compile(_WEEKDAY + spelling, re.IGNORECASE)
+    for spelling in (
+        r"(?P<y>\d{4})[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?)",
+        rf"(?P<d>\d\d?)\. ?(?P<m>\d\d?)\. ?{_YEAR}",
+        rf"(?P<a>\d\d?)[-/](?P<b>\d\d?)[-/]{_YEAR}",
+        r"(?P<y>\d{4})(?:[-/]|[- ]?m)(?P<m>0?[1-9]|1[0-2])",
+        r"(?P<m>\d\d?)[-/](?P<y>\d{4})",
+        r"(?P<y>\d{4})[- ]?q(?P<q>[1-4])",
+        r"q(?P<q>[1-4])[-/ ]?(?P<y>\d{4})",
+        rf"{_DAY}{_GAP}{_MONTH}{_GAP}{_YEAR}",
+        rf"{_MONTH}{_GAP}{_DAY}[-/., ]+{_YEAR}",
+        rf"(?P<y>\d{{4}}){_GAP}{_MONTH}(?:{_GAP}{_DAY})?",
+        rf"{_MONTH}{_GAP}(?P<y>\d{{4}})",
+    )
+]
+_CLOCK = re.compile(
+    r"(?:^|[T, ]+)(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)? ?[a-z]{0,4} ?"
+    r"(?:([-+])(\d\d):?(\d\d)?)?$",
+    re.IGNORECASE,
+)
+_DATE_NAME = re.compile(r"date|datum|fecha|(?:date_?time|time_?stamp)|yyyymm(?:dd)?|year_?month")
+_YEAR_NAME = re.compile(r"years?|yr|yyyy|jahr|ann[ée]e|año")
+_SERIAL_DAYS = (10_000, 80_000)  # a spreadsheet's numbers for 1927 to 2119
+_SAMPLE = 20
+
+
+def _match(day: str) -> re.Match[str] | None:
+    return next(filter(None, (spelling.fullmatch(day) for spelling in _SPELLINGS)), None)
+
+
+def _split(text: str) -> tuple[str, float]:
+    """The day as it is written, and the seconds from its start in UTC."""
+    clock = _CLOCK.search(text) if ":" in text else None
+    if clock is None:
+        return text, 0.0
+    hour, minute, second, half, sign, zone_hours, zone_minutes = clock.groups("")
+    hours = int(hour) % 12 + 12 * (half.lower() == "pm") if half else int(hour)
+    zone = (int(zone_hours or 0) * 60 + int(zone_minutes or 0)) * (-1 if sign == "-" else 1)
+    return text[: clock.start()], (hours * 60 + int(minute) - zone) * 60 + float(second or 0)
+
+
+def is_date(text: str) -> bool:
+    return _match(_split(text)[0]) is not None
+
+
+def _calendar(year: NDArray[Any], month: NDArray[Any], day: NDArray[Any]) -> Times:
+    """NaT where there is no such day."""
+    if (year < 100).all():  # two digits: neighbouring rows are less than 50 years apart
+        year = np.unwrap(year, period=100).astype(np.int64)
+        year += 1969 + (year.max() - 69) % 100 - year.max()
+    months = ((year - 1970) * 12 + month - 1).astype("M8[M]")
+    days = months.astype("M8[D]") + (day - 1).astype("m8[D]")
+    days[(month < 1) | (month > 12) | (days.astype("M8[M]") != months)] = "NaT"
+    return days.astype("M8[us]")
+
+
+def _unevenness(times: Times) -> float:
+    steps = np.diff(np.unique(times)).astype(float)
+    return float(steps.max() / steps.min()) if len(steps) else 1.0
+
+
+def _is_monotone(times: Times) -> bool:
+    return bool((times[1:] >= times[:-1]).all() or (times[1:] <= times[:-1]).all())
+
+
+def _choose_reading(name: Any, example: str, readings: list[Times]) -> Times:
+    """Day first or month first: the one that fits, or else the evener if their order is one."""
+    fitting = [times for times in readings if not np.isnat(times).any()]
+    if len(fitting) < 2:
+        return min(readings, key=lambda times: np.isnat(times).sum())
+    best, other = sorted(fitting, key=_unevenness)
+    same_order = np.array_equal(best.argsort(kind="stable"), other.argsort(kind="stable"))
+    plain = _unevenness(best) < max(1.2, _unevenness(other) / 10)
+    if np.array_equal(best, other) or (same_order and plain):
+        return best
+    raise InputError(
+        "It is not clear whether the dates of {name!r}, such as {example!r}, start with the day "
+        "or the month. Use {remedy}.",
+        name=name,
+        example=example,
+        remedy=_EITHER_ORDER,
+    )
+
+
+def _fields(day: str) -> tuple[int, int, int, bool]:
+    """Year, month and day, and whether the last two may be the other way round."""
+    match = _match(day)
+    if match is None:
+        return 0, 0, 0, False
+    found = match.groupdict()
+    if "a" in found:
+        return int(found["y"]), int(found["b"]), int(found["a"]), True
+    month = found.get("m") or str(3 * int(found["q"]) - 2)
+    return (
+        int(found["y"]),
+        int(_MONTHS.get(month[:3].lower(), month)),
+        int(found.get("d") or 1),
+        False,
+    )
+
+
+def _from_texts(name: Any, cells: Any, dayfirst: bool | None) -> Times:
+    import pandas as pd
+
+    if re.match(r"\d{4}-\d\d-\d\d", str(cells[0])):
+        quick = pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce")
+        if not quick.hasnans:
+            return np.asarray(quick.tz_localize(None), "M8[us]")
+    days, seconds = zip(*(_split(str(cell).strip()) for cell in cells), strict=True)
+    codes, distinct = pd.factorize(np.array(days, object))
+    year, month, day, is_open = np.array([_fields(text) for text in distinct]).T
+    times = _calendar(year, month, day)
+    if is_open.any():
+        swapped = np.where(is_open, _calendar(year, day, month), times)
+        if dayfirst is None:
+            times = _choose_reading(name, distinct[0], [times, swapped])
+            year_first = _calendar(day, month, year) if year.max() < 100 else times
+            if _is_monotone(year_first) and not _is_monotone(times):
+                raise ValueError(
+                    f"The dates of {name!r}, such as {distinct[0]!r}, may start with the year. "
+                    "Write the years with four digits."
+                )
+        elif not dayfirst:
+            times = swapped
+    return times[codes] + np.round(np.array(seconds) * 1e6).astype("m8[us]")
+
+
+def _from_numbers(numbers: NDArray[Any]) -> Times | None:
+    """Years, 202401, 20240131, a spreadsheet's days, or seconds or milliseconds from 1970."""
+    low, high = numbers.min(), numbers.max()
+    if not np.isfinite([low, high]).all():
+        return None
+    whole = numbers.astype(np.int64)
+    if (whole == numbers).all():
+        for scale in (10_000, 100, 1):
+            if low * scale >= 1000_00_00 and high * scale < 2300_00_00:
+                full = whole * scale + {10_000: 101, 100: 1, 1: 0}[scale]
+                return _calendar(full // 10_000, full // 100 % 100, full % 100)
+    if _SERIAL_DAYS[0] <= low and high < _SERIAL_DAYS[1]:
+        return np.datetime64("1899-12-30", "us") + np.round(numbers * 86_400).astype("m8[s]")
+    for per_second in (1, 1000):
+        if low >= 1e8 * per_second and high < 1e10 * per_second:
+            return np.round(numbers * (1e6 / per_second)).astype("M8[us]")
+    return numbers if low >= 1000 and high < 2300 else None  # years with fractions
+
+
+def _sample(values: NDArray[Any]) -> list[str]:
+    texts = (str(cell).strip() for cell in values[:: 1 + len(values) // _SAMPLE])
+    return [text for text in texts if text not in ("", "None", "nan", "NaT", "<NA>")]
+
+
+def as_dates(name: Any, column: Any, dayfirst: bool | None = None) -> Times | None:
+    """The dates of a column that holds them as dates, periods or text. Zones become UTC."""
+    dtype = getattr(column, "dtype", None)
+    if getattr(dtype, "tz", None) is not None:
+        return np.asarray(column.array.tz_convert(None))
+    if hasattr(dtype, "freq"):
+        return np.asarray(column.array.to_timestamp())
+    values = np.asarray(column)
+    if values.dtype.kind == "M" and values.ndim == 1:
+        return values
+    return _from_texts(name, values.astype(object), dayfirst) if holds_dates(values) else None
+
+
+def holds_dates(column: Any) -> bool:
+    if getattr(getattr(column, "dtype", None), "kind", "O") in "biuf":
+        return False
+    values = np.asarray(column[:: 1 + len(column) // _SAMPLE] if np.ndim(column) == 1 else ())
+    if values.dtype.kind not in "OU":
+        return values.dtype.kind == "M"
+    sample = _sample(values)
+    return 2 * sum(map(is_date, sample)) > len(sample)
+
+
+def _numbered_dates(columns: Mapping[Any, Any]) -> tuple[list[Any], Times] | None:
+    """From columns of numbers that are named as dates, or as year, month, day and hour."""
+    named = {str(name).strip().lower(): name for name in columns}
+
+    def numbers(key: str) -> NDArray[Any] | None:
+        values = np.asarray(columns[named[key]]) if key in named else np.empty(0)
+        if values.dtype.kind == "O" and key == "month":
+            values = np.array([_MONTHS.get(str(x)[:3].lower(), x) for x in values], object)
+        try:
+            return values.astype(float) if len(values) else None
+        except (TypeError, ValueError):
+            return None
+
+    for key in sorted(named, key=lambda key: not _DATE_NAME.fullmatch(key)):
+        if not (_DATE_NAME.fullmatch(key) or _YEAR_NAME.fullmatch(key)):
+            continue
+        values = numbers(key)
+        if values is None or (times := _from_numbers(values)) is None:
+            continue
+        used = [named[key]]
+        if _YEAR_NAME.fullmatch(key) and times.dtype.kind == "M":
+            parts = {"quarter": 1, "month": 1, "day": 1, "hour": 0, "minute": 0}
+            found: dict[str, Any] = {part: np.full(len(values), x) for part, x in parts.items()}
+            for part in parts:
+                if (given := numbers(part)) is not None and np.isfinite(given).all():
+                    found[part] = given.astype(np.int64)
+                    used.append(named[part])
+            if values.max() < 2300:
+                month = found["month"] if named.get("month") in used else 3 * found["quarter"] - 2
+                first = _calendar(values.astype(np.int64), month, np.ones_like(month))
+                minutes = ((found["day"] - 1) * 24 + found["hour"]) * 60 + found["minute"]
+                times = first + minutes.astype("m8[m]")
+        return used, times
+    return None
+
+
+def find_times(
+    columns: Mapping[Any, Any], *, dayfirst: bool | None = None, numbered: bool = False
+) -> tuple[list[Any], Times] | None:
+    """The columns that tell the time, and their times. ``numbered`` lets numbers be dates."""
+    dated = {name: as_dates(name, column, dayfirst) for name, column in columns.items()}
+    found = {name: times for name, times in dated.items() if times is not None}
+    if not found:
+        return _numbered_dates(columns) if numbered else None
+    whole = {name: t for name, t in found.items() if not np.isnat(t).any() and t[0] != t[-1]}
+    name, times = next(iter((whole or found).items()))
+    if len(whole) > 1 and not _is_monotone(times):
+        orders = [np.argsort(other, kind="stable") for other in whole.values()]
+        if not all(np.array_equal(orders[0], order) for order in orders):
+            raise InputError(
+                "The dates of {names} put the rows in different orders. {remedy}.",
+                names=list(whole),
+                remedy=Remedy(
+                    "Make one the index, or name it with read_series(time=)", "Name one with --time"
+                ),
+            )
+    for other, column in columns.items():  # the time of day, in a column of its own
+        values = np.asarray(column) if other not in found else np.empty(0)
+        sample = _sample(values) if values.dtype.kind in "OU" else []
+        if sample and all(map(_CLOCK.match, sample)) and len(np.unique(times)) < len(times):
+            seconds = np.array([_split(str(cell).strip())[1] for cell in values])
+            return [*found, other], times + np.round(seconds * 1e6).astype("m8[us]")
+    return [name, *(other for other in found if other != name)], times
