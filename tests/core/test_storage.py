@@ -47,7 +47,8 @@ def test_a_saved_search_holds_no_subjects(tmp_path):
     X = np.random.default_rng(0).integers(0, 3, (50_000, 4))
     mdr.search(X, X[:, 0] > 0).save(tmp_path / "result")
     opened = tuplestat.load(tmp_path / "result")
-    assert (tmp_path / "result").stat().st_size < 6_000
+    mdr.search(X[:100], X[:100, 0] > 0).save(tmp_path / "small")
+    assert (tmp_path / "result").stat().st_size < (tmp_path / "small").stat().st_size + 1_000
     assert all(np.size(getattr(opened, f.name)) < 200 for f in fields(opened) if f.name != "sets")
 
 
@@ -106,3 +107,10 @@ def test_names_stay_text_in_a_spreadsheet(tmp_path):
     table = pd.read_csv(tmp_path / "table", sep="\t")
     assert set(table["factor_1"]) == {"'=1+1", "'@a", "'-b", "'+c", "d\t=e"}
     assert not table["set"].str.startswith(("=", "@", "-", "+")).any()
+
+
+def test_a_line_break_in_a_name_stays_in_its_cell(tmp_path):
+    names = ["a\rb", "c\nd", 'e"\r\nf', "g\th", "plain"]
+    X = pd.DataFrame(np.random.default_rng(0).integers(0, 3, (100, 5)), columns=names)
+    mdr.search(X, np.arange(100) % 2, order=1).to_tsv(tmp_path / "table")
+    assert sorted(pd.read_csv(tmp_path / "table", sep="\t")["factor_1"]) == names

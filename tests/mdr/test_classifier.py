@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from reference.mdr_population import Population
-from tuplestat import mdr
+from tuplestat import io, mdr
 
 pytest.importorskip("sklearn")
 
@@ -88,3 +88,30 @@ def test_columns_and_codes_that_differ_from_training_are_noticed():
         model.predict(X.iloc[:, ::-1])
     with pytest.warns(UserWarning, match="coded differently"):
         assert not model.predict(X + 10).any()
+
+
+def test_a_study_serves_in_every_method(data):
+    X, y = pd.DataFrame(data[0]).add_prefix("rs"), np.where(data[1], "case", "control")
+    study = io.make_study(X.assign(constant=1), y)
+    model, plain = mdr.MDRClassifier().fit(study), mdr.MDRClassifier().fit(X, y)
+    assert (model.factors_, model.case_) == (plain.factors_, "case")
+    for fitted, given in [(model, study), (model, X.iloc[:, ::-1]), (plain, study)]:
+        np.testing.assert_array_equal(fitted.predict_proba(given), plain.predict_proba(X))
+        np.testing.assert_array_equal(fitted.predict(given), plain.predict(X))
+    assert model.score(study) == plain.score(X, y)
+    np.testing.assert_array_equal(mdr.MDRClassifier().fit_transform(study), plain.transform(X))
+    with pytest.raises(TypeError, match="own response"):
+        model.fit(study, y)
+
+
+def test_random_state_is_as_in_scikit_learn(data):
+    def errors(random_state):
+        return mdr.MDRClassifier(random_state=random_state).fit(*data).result_.error.tolist()
+
+    for make in (int, np.random.RandomState, np.random.default_rng):
+        assert errors(make(1)) == errors(make(1)) != errors(make(2))
+    np.random.seed(1)  # noqa: NPY002
+    assert errors(None) == errors(np.random.RandomState(1))
+    for bad in ("one", -1, 1.5):
+        with pytest.raises(ValueError, match="random_state"):
+            errors(bad)

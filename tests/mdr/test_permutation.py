@@ -94,3 +94,19 @@ def test_the_report_leads_with_the_set_whose_rule_is_drawn():
     text = " ".join(str(tested).split())
     assert "Family-wise p 5 0." in text
     assert "5 is the smallest set" in text
+
+
+@pytest.mark.parametrize(("penalty", "share"), [((1, 1), 0.65), ((1, 2), 0.5)])
+def test_uneven_calls_under_a_penalty_are_not_taken_for_an_association(penalty, share):
+    rng, y, outcomes = np.random.default_rng(0), np.arange(600) < 600 * share, []
+    for seed in range(20):
+        X = rng.binomial(2, 0.35, (600, 10)).astype(np.int8)
+        X[rng.random(X.shape) < np.where(y, 0.3, 0.02)[:, None]] = -127
+        tested = mdr.permutation_test(X, y, penalty=penalty, n_resamples=19, rng=seed)
+        undiscounted = tested.found.score[0] > tested.null_distribution.max()
+        outcomes.append((undiscounted, tested.pvalue.min() <= 0.05, tested.found.beats_chance()[0]))
+    undiscounted, *rejections = np.sum(outcomes, axis=0)
+    assert undiscounted >= 15
+    assert max(rejections) <= 3
+    X[:, 0] = np.where(X[:, 0] < 0, X[:, 0], y ^ (rng.random(600) < 0.15))
+    assert mdr.permutation_test(X, y, penalty=penalty, n_resamples=19).pvalue[0] == 0.05

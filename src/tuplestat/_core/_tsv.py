@@ -1,6 +1,6 @@
 """Tables as text that is safe to open in a spreadsheet."""
 
-from os import PathLike
+from os import PathLike, linesep
 from typing import Any
 
 import pandas as pd
@@ -24,4 +24,8 @@ def write_tsv(frame: pd.DataFrame, path: str | PathLike[str]) -> None:
         for _, column in frame.items()
     ]
     safe = pd.concat(columns, axis=1).rename(columns=_as_text)
-    write_atomically(path, lambda file: safe.to_csv(file, sep="\t", index=False))
+    # The writer quotes a line break only if it is part of the terminator. So it gets both kinds,
+    # and the terminators, which lie outside the quotes, are put right afterwards.
+    parts = safe.to_csv(sep="\t", index=False, lineterminator="\r\n").split('"')
+    parts[::2] = [part.replace("\r\n", linesep) for part in parts[::2]]
+    write_atomically(path, lambda file: file.write('"'.join(parts).encode()))

@@ -25,7 +25,7 @@ from tuplestat.mdr._inference._limits import Limits
 from tuplestat.mdr._inference._listing import Listing, Rows
 from tuplestat.mdr._inference._missing_calls import count_subjects, uneven_losses
 from tuplestat.mdr._inference._profile import Profile, critical_value
-from tuplestat.mdr._rules import FactorSet, Rules, SetKey
+from tuplestat.mdr._rules import FactorSet, Rules, SetKey, is_sparse, storable_tables
 from tuplestat.mdr._scoring._criteria import RANKINGS, Scoring
 from tuplestat.mdr._scoring._design import Design, make_design
 from tuplestat.mdr._scoring._tabulate import Scores, score_sets
@@ -108,7 +108,7 @@ class SearchResult(Result):
     factor_levels: tuple[tuple[Any, ...], ...]
     loci: dict[str, list[Any]] | None
 
-    counts: NDArray[np.integer]  # by (cell, class), summed over the strata
+    counts: NDArray[np.integer]  # by (cell, class), summed over strata; 0 in sparse tables
     first_cell: NDArray[np.integer]
     high_risk: Mask
     # What printing needs from the subjects, which are not stored.
@@ -128,13 +128,16 @@ class SearchResult(Result):
         """The set that the report puts first: the smallest sufficient one, or the best by gain."""
         return self.sets[self._leading_row]
 
-    def rule(self, set: SetKey = 0) -> pd.DataFrame:
+    def rule(self, set: SetKey = 0, *, data: Any = None) -> pd.DataFrame:
         """A set's whole-sample rule: ``cases``, ``controls`` and ``risk``, indexed by cell.
 
         A cell is high risk when it holds a larger share of the cases than of the controls, after
         weighting for strata and a penalty. Empty and tied cells are low risk.
+
+        A saved result needs ``data`` for a table of over 100 cells with under 5 subjects a cell.
         """
-        return self._rules.frame(self._rules.row(set))
+        row = self._rules.row(set)
+        return self._rules_with(row, data).frame(row)
 
     def confidence_interval(
         self,
@@ -356,6 +359,7 @@ class SearchResult(Result):
         *,
         set: SetKey | None = None,
         top: int = 15,
+        data: Any = None,
         ax: Axes | None = None,
     ) -> Axes:
         """Draw the leading sets with their 95% intervals, or one set's rule.
@@ -368,23 +372,26 @@ class SearchResult(Result):
             The set whose rule to draw; by default the one that is printed first.
         top : int
             How many sets to draw.
+        data : Study or (X, y), optional
+            As in ``rule``.
         ax : matplotlib.axes.Axes, optional
         """
         if check_choice("kind", kind, ("sets", "rule")) == "rule" or set is not None:
-            return self._rules.plot(self._leading_row if set is None else self._rules.row(set), ax)
+            row = self._leading_row if set is None else self._rules.row(set)
+            return self._rules_with(row, data).plot(row, ax)
         return self._told.plot(check_integer("top", top, high=200), ax)
 
     def _report(self) -> Report:
         return self._told.report()
 
     def _summary(self) -> dict[str, Any]:
-        table = self._columns()
+        table, leading = self._columns(), self._leading_row
         return {
             "sets": table.pop("set"),
             **table,
             "n_searched": self.n_searched,
             "smallest_sufficient": self.smallest_sufficient(),
-            "rule": self._rules.plain(self._leading_row),
+            "rule": None if self._is_sparse(leading) else self._rules.plain(leading),
             "study": {**self.study, "left_out": dict(self.study["left_out"])},
         }
 
@@ -408,6 +415,20 @@ class SearchResult(Result):
     @cached_property
     def _rules(self) -> Rules:
         return Rules(**{item.name: getattr(self, item.name) for item in fields(Rules)})
+
+    def _is_sparse(self, row: int) -> bool:
+        n_cells = self.first_cell[row + 1] - self.first_cell[row]
+        return bool(is_sparse(n_cells, self.n_subjects[row]))
+
+    def _rules_with(self, row: int, data: Any) -> Rules:
+        """Rules that hold this set's table, even if it is not stored."""
+        if not self._is_sparse(row):
+            return self._rules
+        listing = self._subjects(data)[1] if self.listing is None else self.listing
+        fit, cells = listing.fit(np.array([row])), slice(*self.first_cell[row : row + 2])
+        counts, high_risk = self.counts.copy(), self.high_risk.copy()
+        counts[cells], high_risk[cells] = fit.counts[0].sum(1), fit.high[0]
+        return replace(self._rules, counts=counts, high_risk=high_risk)
 
     @cached_property
     def _limits(self) -> Limits:
@@ -479,7 +500,7 @@ class SearchResult(Result):
         scores = score_sets(design, study.locate(self.sets))
         labels = count_labels(study.strata) or 1, count_labels(study.groups)
         same_labels = labels == (self.study["n_strata"] or 1, self.study["n_groups"])
-        if not (same_labels and np.array_equal(_over_strata(scores.counts), self.counts)):
+        if not (same_labels and np.array_equal(_tables_of(scores)["counts"], self.counts)):
             raise ValueError(
                 "data does not give this result's count tables. Pass the same subjects; if the "
                 "search had strata or groups, pass data=dict(X=X, y=y, strata=..., groups=...)."
@@ -545,8 +566,8 @@ def _check_null(null: ArrayLike, n_sets: int) -> Floats:
     return np.full(n_sets, errors)
 
 
-def _over_strata(counts: NDArray[np.integer]) -> NDArray[np.integer]:
-    return np.einsum("csy->cy", counts)
+def _tables_of(scores: Scores) -> dict[str, Any]:
+    return storable_tables(scores.counts, scores.high, scores.first_cell, scores.n_subjects)
 
 
 def _listing_of(design: Design, scores: Scores) -> Listing:
@@ -579,10 +600,10 @@ def _reduce_tables_by_stratum(stored: Fields) -> Fields:
         leading = stored["score"].argmax() if by_gain else stored.get("sufficient", 0)
         sizes = np.array([[study["n_controls"], study["n_cases"]]], float)
         stored["uneven_losses"] = uneven_losses(listing.fit(np.array([leading])).sizes[0], sizes)
-    return stored | {
-        "counts": _over_strata(listing.counts),
-        "profile": CountProfile.of(listing, variance),
-    }
+    tables = (stored[name] for name in ("counts", "high_risk", "first_cell", "n_subjects"))
+    # The listing keeps the old file whole until it is saved again.
+    profile = CountProfile.of(listing, variance)
+    return {**stored, **storable_tables(*tables), "profile": profile, "listing": listing}
 
 
 def build_result(
@@ -616,9 +637,8 @@ def build_result(
         factor_names=tuple(study.names[position] for position in used),
         factor_levels=tuple(study.factors.levels(position) for position in used),
         loci=loci_of(study, used),
-        counts=_over_strata(scores.counts),
+        **_tables_of(scores),
         first_cell=scores.first_cell,
-        high_risk=scores.high,
         profile=_profile_of(design, scores, listing),
         design=design,
         listing=listing,

@@ -24,6 +24,24 @@ FactorSet = tuple[Any, ...]
 SetKey = int | str | Sequence[Any]
 
 _FACTOR_COLUMNS = ("chromosome", "position", "allele_1", "allele_2")
+_FEW_CELLS, _SUBJECTS_A_CELL = 100, 5
+
+
+def is_sparse(n_cells: Any, n_subjects: Any) -> Any:
+    """Such a table is little more than a list of its subjects' calls, so it is never stored."""
+    return (n_cells > _FEW_CELLS) & (n_subjects < _SUBJECTS_A_CELL * n_cells)
+
+
+def storable_tables(
+    counts: NDArray[np.integer],
+    high_risk: Mask,
+    first_cell: NDArray[np.integer],
+    n_subjects: NDArray[np.integer],
+) -> dict[str, Any]:
+    """``counts`` summed over the strata, and ``high_risk``, with zeros for sparse tables."""
+    n_cells = np.diff(first_cell)
+    kept = np.repeat(~is_sparse(n_cells, n_subjects), n_cells)
+    return {"counts": np.einsum("csy->cy", counts) * kept[:, None], "high_risk": high_risk & kept}
 
 
 def label(members: FactorSet) -> str:
