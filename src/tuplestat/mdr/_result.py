@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import itertools
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -40,6 +40,23 @@ if TYPE_CHECKING:
 _METHODS = ("calibrated", "clt")
 _SCALES = ("error", "accuracy")
 _CANDIDATES = 16  # the sets of each lower order that are tried as the smallest sufficient one
+
+
+class _DeferredProfile:
+    """A field that may be given a function, which runs when the field is first read or stored.
+
+    So a search whose limits are never wanted does not pay for them.
+    """
+
+    def __set__(self, result: Any, profile: Profile | Callable[[], Profile]) -> None:
+        vars(result)["profile"] = profile
+
+    def __get__(self, result: Any, owner: type) -> Profile:
+        if result is None:
+            raise AttributeError("profile")  # which tells dataclass that there is no default
+        if callable(profile := vars(result)["profile"]):
+            profile = vars(result)["profile"] = profile()
+        return profile
 
 
 @stored_as("mdr.SearchResult")
@@ -112,7 +129,7 @@ class SearchResult(Result):
     first_cell: NDArray[np.integer]
     high_risk: Mask
     # What printing needs from the subjects, which are not stored.
-    profile: Profile
+    profile: _DeferredProfile = _DeferredProfile()
     sufficient: int = 0  # the row of smallest_sufficient()
     uneven_losses: tuple[float, float] | None = None  # of the leading set
 
@@ -536,7 +553,7 @@ class SearchResult(Result):
         if self._by_gain:
             merit = (self.chance - self.error) * np.sqrt(self.n_subjects)
         ranked = np.argsort(-merit, kind="stable")
-        best, orders = ranked[:1], self._limits.orders[ranked]
+        best, orders = ranked[:1], np.fromiter(map(len, self.sets), np.intp)[ranked]
         smaller = [ranked[orders == k][:_CANDIDATES] for k in sorted(self.orders) if k < orders[0]]
         if smaller:
             rows = np.concatenate(smaller)
@@ -639,7 +656,7 @@ def build_result(
         loci=loci_of(study, used),
         **_tables_of(scores),
         first_cell=scores.first_cell,
-        profile=_profile_of(design, scores, listing),
+        profile=partial(_profile_of, design, scores, listing),
         design=design,
         listing=listing,
         settings=settings,
@@ -648,8 +665,9 @@ def build_result(
         searched=searched,
         consistency=consistency,
     )
-    result = replace(result, sufficient=result._find_sufficient(0.05, None))
-    if scores.n_subjects[leading := result._leading_row] == study.n_subjects:
-        return result
-    kept = count_subjects(study, study.factors.codes(scores.sets[leading]).min(0) > 0)
-    return replace(result, uneven_losses=uneven_losses(kept, count_subjects(study)))
+    # These two need the result itself, and `replace` would read its profile.
+    object.__setattr__(result, "sufficient", result._find_sufficient(0.05, None))
+    if scores.n_subjects[leading := result._leading_row] < study.n_subjects:
+        kept = count_subjects(study, study.factors.codes(scores.sets[leading]).min(0) > 0)
+        object.__setattr__(result, "uneven_losses", uneven_losses(kept, count_subjects(study)))
+    return result
