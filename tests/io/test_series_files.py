@@ -51,6 +51,10 @@ def test_dates_set_the_order(read, times, spelling, order):
         {"Year": MONTHS.year, "Month": MONTHS.month},
         {"year": MONTHS.year, "month": MONTHS.strftime("%b")},
         {"day": HOURS.strftime("%Y-%m-%d"), "clock": HOURS.strftime("%H:%M")},
+        {"month": MONTHS.strftime("%b-%y")},
+        {"month": MONTHS.strftime("%Y%m")},
+        {"week": pd.date_range("2020-06", periods=60, freq="W").strftime("%G-W%V")},
+        {"time": np.arange(60) / 10},
         {"date": 43831 + np.arange(60)},
         {"timestamp": 1_600_000_000 + np.arange(60)},
         {"when": pd.period_range("2000", periods=60, freq="Q")},
@@ -171,3 +175,21 @@ def test_commands_read_time_and_gaps(tmp_path, capsys):
     assert "skipped 1 line" in err
     with pytest.raises(SystemExit):
         main([*command, "--lag", "2"])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x,y\noops,1\n2,3\n4,5\n5,6\n", "'oops' on line 2"),
+        ("date,x\n20200103,3\n,2\n20200101,1\n", "line 3"),
+        ("Datum,x\n3 Mai 2020,3\n2 Mai 2020,2\n", "time=False"),
+        ("d,x\nJan-30,1\nJan-31,2\nFeb-01,3\n", "a day or a year"),
+    ],
+)
+def test_no_row_or_date_is_passed_over(read, text, message):
+    with pytest.raises(ValueError, match=message):
+        read(text)
+
+
+def test_a_first_row_may_lack_its_values(read):
+    assert read("g,x\na,\nb,2\nc,3\n").g.tolist() == ["a", "b", "c"]

@@ -188,10 +188,11 @@ def _read(arguments: Namespace) -> tuple[pd.DataFrame, dict[str, Indices]]:
     by_spelling = {str(name).strip().casefold(): name for name in frame}
     labels = {}
     for name in names:
-        column = frame.pop(name if name in frame else by_spelling[name.strip().casefold()])
+        column = frame[name if name in frame else by_spelling[name.strip().casefold()]]
+        unused = [*unused, column.name]
         labels[name] = number_labels(column, len(frame), f"Column {name!r}")
         _check_spellings(name, map(str, column.unique()))
-    numbers = frame.drop(columns=unused, errors="ignore")
+    numbers = frame.drop(columns=unused)
     numbers = numbers[
         [x for x in numbers if numbers[x].dtype.kind == "f" or is_ordinal(numbers[x])]
     ]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tuplestat._core._checks import check_integer
 from tuplestat._core._errors import InputError, Option
-from tuplestat._core._series._dates import OWN_ORDER, Times, find_times
+from tuplestat._core._series._dates import OWN_ORDER, Times, find_times, names_dates
 from tuplestat._core._series._missing_codes import MissingCodes
 from tuplestat._data._columns import check_names
 from tuplestat._data._study import unknown_names
@@ -120,14 +120,18 @@ def _read_times(
         what = f"Column {name!r} of {source}"
         found = found or ([name], to_numbers(what, _texts(cells[name]), rows.lines, ".", [""]))
     if found is None:
-        return None
+        worded = [x for x in cells if names_dates(x) and cells[x].dtype.kind == "O"]
+        if not worded:
+            return None
+        found = worded, np.full(len(cells), np.nan)  # in a spelling that is not known
     used, times = found
     if (undated := times != times).any():
         wrong = undated & cells.notna().any(axis=1).to_numpy()
         if wrong.any():
             raise InputError(
-                "Column {name!r} of {source} has {text!r} on line {line:,}, which is not a date. "
-                "Correct it, or keep the order of the file with {remedy}.",
+                "Column {name!r} of {source} has {text!r} on line {line:,}, which is not read "
+                "as a date. "
+                "Write it as 2024-01-31, or keep the order of the file with {remedy}.",
                 name=used[0],
                 source=source,
                 text=_texts(cells[used[0]][wrong])[0],

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ _MONTHS = {name[:3]: str(k) for k, name in enumerate(_MONTH_NAMES.split(), 1)}
 _MONTH = f"(?P<m>{_MONTH_NAMES.replace(' ', '|')})"
 _DAY, _YEAR, _GAP = r"(?P<d>\d\d?)(?:st|nd|rd|th)?", r"(?P<y>\d{4}|\d\d)", "[-/., ]*"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+)?"
+_SHORT_MONTH = re.compile(rf"{_MONTH}[-/' ]+(?P<y>\d\d)", re.IGNORECASE)  # Jan-21
 # The day and the month are a and b where their order is open.
 _SPELLINGS = [
     re.compile(_WEEKDAY + spelling, re.IGNORECASE)
@@ -41,6 +43,8 @@ _SPELLINGS = [
         rf"{_MONTH}{_GAP}{_DAY}[-/., ]+{_YEAR}",
         rf"(?P<y>\d{{4}}){_GAP}{_MONTH}(?:{_GAP}{_DAY})?",
         rf"{_MONTH}{_GAP}(?P<y>\d{{4}})",
+        _SHORT_MONTH.pattern,
+        r"(?P<y>\d{4})-?w(?P<w>0[1-9]|[1-4]\d|5[0-3])",
     )
 ]
 _CLOCK = re.compile(
@@ -50,6 +54,7 @@ _CLOCK = re.compile(
 )
 _DATE_NAME = re.compile(r"date|datum|fecha|(?:date_?time|time_?stamp)|yyyymm(?:dd)?|year_?month")
 _YEAR_NAME = re.compile(r"years?|yr|yyyy|jahr|ann[ée]e|año")
+_STEP_NAME = re.compile("time|t|day|month|period")
 _SERIAL_DAYS = (10_000, 80_000)  # a spreadsheet's numbers for 1927 to 2119
 _SAMPLE = 20
 
@@ -93,6 +98,12 @@ def _is_monotone(times: Times) -> bool:
     return bool((times[1:] >= times[:-1]).all() or (times[1:] <= times[:-1]).all())
 
 
+def _are_months(times: Times) -> bool:
+    """Whether dates such as Jan-21 run as months or quarters do. Days would leap by years."""
+    steps = np.abs(np.diff(times)) / np.timedelta64(1, "D")
+    return _is_monotone(times) and (not len(steps) or bool(np.median(steps) < 200))
+
+
 def _choose_reading(name: Any, example: str, readings: list[Times]) -> Times:
     """Day first or month first: the one that fits, or else the evener if their order is one."""
     fitting = [times for times in readings if not np.isnat(times).any()]
@@ -118,6 +129,10 @@ def _fields(day: str) -> tuple[int, int, int, bool]:
     if match is None:
         return 0, 0, 0, False
     found = match.groupdict()
+    if "w" in found:
+        fourth = date(min(max(int(found["y"]), 2), 9998), 1, 4)  # always in the first week
+        monday = fourth + timedelta(7 * (int(found["w"]) - 1) - fourth.weekday())
+        return monday.year, monday.month, monday.day, False
     if "a" in found:
         return int(found["y"]), int(found["b"]), int(found["a"]), True
     month = found.get("m") or str(3 * int(found["q"]) - 2)
@@ -140,6 +155,14 @@ def _from_texts(name: Any, cells: Any, dayfirst: bool | None) -> Times:
     codes, distinct = pd.factorize(np.array(days, object))
     year, month, day, is_open = np.array([_fields(text) for text in distinct]).T
     times = _calendar(year, month, day)
+    if _SHORT_MONTH.fullmatch(distinct[0]) and not _are_months(times):
+        raise InputError(
+            "It is not clear whether {example!r} in {name!r} ends in a day or a year. Write the "
+            "years with four digits, or keep the rows in their order with {remedy}.",
+            example=distinct[0],
+            name=name,
+            remedy=OWN_ORDER,
+        )
     if is_open.any():
         swapped = np.where(is_open, _calendar(year, day, month), times)
         if dayfirst is None:
@@ -157,9 +180,14 @@ def _from_texts(name: Any, cells: Any, dayfirst: bool | None) -> Times:
 
 def _from_numbers(numbers: NDArray[Any]) -> Times | None:
     """Years, 202401, 20240131, a spreadsheet's days, or seconds or milliseconds from 1970."""
+    if not (known := np.isfinite(numbers)).all():
+        some = _from_numbers(numbers[known]) if known.any() else None
+        if some is None:
+            return None
+        times = np.full(len(numbers), "NaT" if some.dtype.kind == "M" else np.nan, some.dtype)
+        times[known] = some
+        return times
     low, high = numbers.min(), numbers.max()
-    if not np.isfinite([low, high]).all():
-        return None
     whole = numbers.astype(np.int64)
     if (whole == numbers).all():
         for scale in (10_000, 100, 1):
@@ -202,6 +230,10 @@ def holds_dates(column: Any) -> bool:
     return 2 * sum(map(is_date, sample)) > len(sample)
 
 
+def names_dates(name: str) -> bool:
+    return bool(_DATE_NAME.fullmatch(name.strip().lower()))
+
+
 def _numbered_dates(columns: Mapping[Any, Any]) -> tuple[list[Any], Times] | None:
     """From columns of numbers that are named as dates, or as year, month, day and hour."""
     named = {str(name).strip().lower(): name for name in columns}
@@ -229,12 +261,23 @@ def _numbered_dates(columns: Mapping[Any, Any]) -> tuple[list[Any], Times] | Non
                 if (given := numbers(part)) is not None and np.isfinite(given).all():
                     found[part] = given.astype(np.int64)
                     used.append(named[part])
-            if values.max() < 2300:
+            if values.max() < 2300:  # and none is missing
                 month = found["month"] if named.get("month") in used else 3 * found["quarter"] - 2
                 first = _calendar(values.astype(np.int64), month, np.ones_like(month))
                 minutes = ((found["day"] - 1) * 24 + found["hour"]) * 60 + found["minute"]
                 times = first + minutes.astype("m8[m]")
         return used, times
+    for key in filter(_STEP_NAME.fullmatch, named):
+        if (values := numbers(key)) is None or len(values) < 3:
+            continue
+        times = (
+            _from_numbers(values) if 1000_00 < values.min() <= values.max() < 2300_00_00 else None
+        )
+        if times is not None and not (times != times).any():
+            return [named[key]], times
+        steps = np.diff(np.sort(values))  # a measured time would not be evenly spaced
+        if key in ("time", "t") and steps[0] > 0 and np.allclose(steps, steps[0], 1e-6, 0):
+            return [named[key]], values
     return None
 
 

@@ -17,7 +17,8 @@ COMMENT = rb"#(?!N/?A|[A-Z/0]+[!?]|\d)[^\n]*"  # not a spreadsheet's #N/A, nor a
 _IS_COMMENT = re.compile(COMMENT.decode()).match
 _HEAD_LINES, _FEWEST_LINES, _HEAD_BYTES = 200, 16, 1 << 16
 _UNIT = re.compile(
-    r"[(\[].*[)\]]|.*[%°/²³$€£].*|(?:deg|yy|dd|unit).*|[kcm]?[mgs]|[hk]?pa|pp[mb]|usd|eur|gbp|ticker",
+    r"[(\[].*[)\]]|.*[%°/²³$€£].*|(?:deg|yy|dd|unit).*|[kcm]?[mgs]|[hk]?pa|"
+    r"pp[mb]|cfs|feet|ft|knots|usd|eur|gbp|ticker",
     re.IGNORECASE,
 )
 _YEARS = range(1800, 2200)
@@ -75,7 +76,7 @@ def _find_separator(lines: list[str], decimal: str | None, absent: Container[str
     for separator in "\t;|, ":
         rows = [split_line(line, separator) for line in lower]
         width, share = _usual_width(rows)
-        if width > 1 and share >= 0.5:
+        if width > 1 and (share > 0.5 or (share == 0.5 and separator != " ")):
             if separator not in ", ":
                 return separator
             cells = [cell for row in rows for cell in row[:20]]
@@ -166,7 +167,15 @@ def _find_header(
         cells = [row[j] for j in valued if j < len(row) and row[j].lower() not in absent]
         data = sum(map(_is_datum, cells))
         header = _choose_header(above, width, separator)
-        if not cells:  # all missing, or a title over a column of text
+        names = [] if header is None else above[header]
+        if (
+            len(row) >= width > 1
+            and all(names[1:] or [""])
+            and not any(map(_is_datum, names))
+            and (data or (not cells and any(row) and header == line - 1))
+        ):
+            is_row = True  # under a plain header, even with a bad or an empty cell
+        elif not cells:  # all missing, or a title over a column of text
             is_row = len(row) >= width and (header is not None or row[0].lower() in absent)
             is_row = is_row and any(row) and not (0 not in valued and not any(row[1:]))
         elif _is_datum(cells[0]) or data > len(cells) / 2:

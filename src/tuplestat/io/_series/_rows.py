@@ -34,7 +34,12 @@ def _is_footer(row: list[str], layout: Layout, absent: Collection[str]) -> bool:
         return sum(other[0].lower() == first for other in layout.rows) < 2
     if first in absent or any(is_value(cell) or is_date(cell) for cell in row):
         return False
-    return " " in first or ":" in first or (len(row) != len(layout.names) and len(row) > 1)
+    return (
+        " " in first
+        or ":" in first
+        or first == "```"
+        or (len(row) != len(layout.names) and len(row) > 1)
+    )
 
 
 def _parse(path: Path, body: bytes, layout: Layout, lines: NDArray[Any], **options: Any) -> Any:

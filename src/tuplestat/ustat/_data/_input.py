@@ -143,7 +143,7 @@ def read_input(
     codes = MissingCodes.of(missing)
     named, indexes = align_columns(named, omit=omits)
     named, labels = _chain_labels(named, indexes, chains)
-    dated = [holds_dates(column) for _, column in named] if len(named) > 1 else []
+    dated = [len(named) > 1 and holds_dates(column) for _, column in named]
     given = named
     if any(dated) and not all(dated):
         named = [pair for pair, is_dated in zip(named, dated, strict=True) if not is_dated]
