@@ -128,3 +128,26 @@ def test_an_old_file_loses_its_tables_by_stratum_when_saved_again(tmp_path):
         max(array.ndim for array in saved_arrays(old, tmp_path / "new") + pickled_arrays(old)) < 3
     )
     assert str(tuplestat.load(tmp_path / "new")) == str(old)
+
+
+@pytest.mark.parametrize(
+    "note",
+    [
+        "Left out 2 subjects with no row in a.phe: 'ann: 1', 'bob'.",
+        "Left out 1,002 subjects in strata with only cases or only controls: 'ann' and 9 more.",
+        "Did not find 1 listed subject: 'ann'.",
+        "No genotypes for 2 IDs of a.phe: 'ann', 'bob'.",
+        "More than one row has the ID 'ann'. The results assume independent subjects.",
+    ],
+)
+def test_an_old_note_is_printed_but_its_subjects_are_not_saved_again(note, tmp_path):
+    with zipfile.ZipFile(STORED / "search.zip") as old, zipfile.ZipFile(tmp_path / "a", "w") as new:
+        for name in old.namelist():
+            content = old.read(name)
+            new.writestr(name, content.replace(b'["notes", [', f'["notes", ["{note}"'.encode()))
+    opened = tuplestat.load(tmp_path / "a")
+    assert "'ann" in str(opened)
+    opened.save(tmp_path / "b")
+    for again in (tuplestat.load(tmp_path / "b"), pickle.loads(pickle.dumps(opened))):
+        assert len(again.study["notes"]) == 1
+        assert "'ann" not in str(again) + json.dumps([again.to_dict(), opened.to_dict()])

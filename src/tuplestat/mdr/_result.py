@@ -29,7 +29,13 @@ from tuplestat.mdr._rules import FactorSet, Rules, SetKey, is_sparse, storable_t
 from tuplestat.mdr._scoring._criteria import RANKINGS, Scoring
 from tuplestat.mdr._scoring._design import Design, make_design
 from tuplestat.mdr._scoring._tabulate import Scores, score_sets
-from tuplestat.mdr._studied import count_labels, describe_study, loci_of, read_again
+from tuplestat.mdr._studied import (
+    count_labels,
+    describe_study,
+    loci_of,
+    read_again,
+    without_subjects,
+)
 from tuplestat.mdr._summary import Summary
 
 if TYPE_CHECKING:
@@ -135,6 +141,8 @@ class SearchResult(Result):
 
     design: Design | None = field(metadata=TRANSIENT)
     listing: Listing | None = field(default=None, metadata=TRANSIENT)  # the tables by stratum
+    # The notes of an old file, which may name subjects. They are printed, but not saved again.
+    old_notes: list[str] | None = field(default=None, metadata=TRANSIENT)
 
     @property
     def n_searched(self) -> int:
@@ -469,7 +477,7 @@ class SearchResult(Result):
             consistency=self.consistency,
             best=int(self.score.argmax()),
             leading=self._leading_row,
-            study=self.study,
+            study=self.study | {"notes": self.old_notes or self.study["notes"]},
             settings=self.settings,
             penalty=self.penalty,
             uneven_losses=self.uneven_losses,
@@ -617,6 +625,8 @@ def _reduce_tables_by_stratum(stored: Fields) -> Fields:
         leading = stored["score"].argmax() if by_gain else stored.get("sufficient", 0)
         sizes = np.array([[study["n_controls"], study["n_cases"]]], float)
         stored["uneven_losses"] = uneven_losses(listing.fit(np.array([leading])).sizes[0], sizes)
+    stored["old_notes"] = study["notes"]
+    stored["study"] = study | {"notes": [*map(without_subjects, study["notes"])]}
     tables = (stored[name] for name in ("counts", "high_risk", "first_cell", "n_subjects"))
     # The listing keeps the old file whole until it is saved again.
     profile = CountProfile.of(listing, variance)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,6 +13,20 @@ from numpy.typing import NDArray
 from tuplestat._core._text import counted, some
 from tuplestat._data._prepare import prepare_study
 from tuplestat._data._study import Study
+
+# The notes of format version 1 that listed subjects or strata, and what is kept of each.
+_OLD_NOTES = {
+    r"(Left out \S+ subjects? (?:with no row in .+?|in strata with only .+?)): .*": r"\1.",
+    r"(Did not find \S+ listed subjects?|No genotypes for \S+ IDs? of .+?): .*": r"\1.",
+    r"More than one row has the ID .*\. (The results assume .*)": r"Some rows share an ID. \1",
+}
+
+
+def without_subjects(old_note: str) -> str:
+    for pattern, kept in _OLD_NOTES.items():
+        if match := re.fullmatch(pattern, old_note):
+            return match.expand(kept)
+    return old_note
 
 
 def describe_study(study: Study) -> dict[str, Any]:
