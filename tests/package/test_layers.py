@@ -12,7 +12,17 @@ ROOT = Path(tuplestat.__file__).parent
 MDR_API = ["mdr._api", "mdr._scale", "mdr._classifier", "mdr.__init__"]
 # In each chain, a layer may import only itself and those before it.
 CHAINS = [
-    ["_core", "_data", "mdr._scoring", "mdr._inference", "plot", "mdr", "mdr._engine", *MDR_API],
+    [
+        "_core",
+        "_data",
+        "mdr._significance",
+        "mdr._scoring",
+        "mdr._inference",
+        "plot",
+        "mdr",
+        "mdr._engine",
+        *MDR_API,
+    ],
     [
         "_core",
         "ustat.summation",
