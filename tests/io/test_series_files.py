@@ -193,3 +193,13 @@ def test_no_row_or_date_is_passed_over(read, text, message):
 
 def test_a_first_row_may_lack_its_values(read):
     assert read("g,x\na,\nb,2\nc,3\n").g.tolist() == ["a", "b", "c"]
+
+
+def test_commands_take_the_layout(tmp_path, capsys):
+    path = tmp_path / "a.csv"
+    path.write_text("2019\t2020\n" + "".join(f"{x}\t1\n" for x in X))
+    command = ["ustat", str(path), "--kernel", "mean", "--columns", "2019", "--sep", "tab"]
+    assert main(command) == 1
+    assert "--header yes" in capsys.readouterr().err
+    assert main([*command, "--header", "yes"]) == 0
+    assert "60 rows" in capsys.readouterr().out

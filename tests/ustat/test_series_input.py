@@ -152,3 +152,13 @@ def test_mcmc_output():
     assert as_series(labelled.expand_dims(k=["p", "q"])).names == ("mu[p]", "mu[q]")
     with pytest.raises(ValueError, match="chains='rows'"):
         ustat.bootstrap(draws, "mean")
+
+
+@pytest.mark.parametrize("x", [A, np.column_stack([A, B]), A[::2, None]])
+def test_a_plain_array_is_read_as_a_list_is(x):
+    quick, general = as_series(x), as_series(x.tolist())
+    assert (quick.names, quick.columns.tolist()) == (general.names, general.columns.tolist())
+    assert not np.shares_memory(quick.columns, x)
+    for value, message in ((np.nan, "missing value"), (-9999, "missing="), (np.inf, "inf")):
+        with pytest.raises(ValueError, match=message):
+            as_series(np.where(x == x.max(), value, x))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import unicodedata
-from argparse import Action, ArgumentParser, Namespace
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -32,6 +32,13 @@ class _Once(Action):
         if getattr(given, self.dest) is not None:
             parser.error(f"{flag} is given twice, and only one can be used")
         setattr(given, self.dest, values)
+
+
+def _header(text: str) -> bool | int:
+    answers = {"yes": True, "true": True, "no": False, "false": False}
+    if not (text.isdecimal() or text.lower() in answers):
+        raise ArgumentTypeError(f"give the number of a line, yes or no, not {text!r}")
+    return int(text) if text.isdecimal() else answers[text.lower()]
 
 
 def add_series_options(parser: ArgumentParser, weights: Sequence[str] = WEIGHT_NAMES) -> None:
@@ -104,6 +111,13 @@ def add_series_options(parser: ArgumentParser, weights: Sequence[str] = WEIGHT_N
             const=dayfirst,
             help=f"01/02/2024 is {date}",
         )
+    group.add_argument(
+        "--header",
+        type=_header,
+        metavar="LINE",
+        help="the number of the header's line, from 1; or yes or no",
+    )
+    group.add_argument("--sep", metavar="MARK", help="the character between cells, or tab or space")
     add_table_options(parser)
 
     group = parser.add_argument_group("resampling (blocks are automatic by default)")
@@ -174,7 +188,7 @@ def _read(arguments: Namespace) -> tuple[pd.DataFrame, dict[str, Indices]]:
 
     names = list(dict.fromkeys(filter(None, (arguments.chains, arguments.clusters))))
     time = False if (arguments.time or "").lower() == "none" else arguments.time
-    layout = keywords(arguments, "sheet", "decimal", "dayfirst", "missing")
+    layout = keywords(arguments, "sheet", "decimal", "header", "sep", "dayfirst", "missing")
     try:
         frame = read_series(arguments.file, arguments.columns, labels=names, time=time, **layout)
     except ValueError as error:

@@ -185,7 +185,7 @@ def read_series(
     header : bool or int, optional
         Whether there is a header, or the number of its line, from 1.
     sep : str, optional
-        The character between cells. A space stands for any run of spaces and tabs.
+        The character between cells, "tab" or "space". Spaces may come in runs.
     sheet : str, optional
         The sheet to read, if a workbook has several.
     decimal : {".", ","}, optional
@@ -215,6 +215,8 @@ def read_series(
     labels = _listed("labels", () if labels is None else labels)
     if not isinstance(header, bool | None):
         header = check_integer("header", header)
+    if isinstance(sep, str):
+        sep = {"tab": "\t", "\\t": "\t", "space": " "}.get(sep, sep)
     if sep is not None and not (
         isinstance(sep, str) and len(sep) == 1 and sep not in '"\r\n' and sep.isascii()
     ):

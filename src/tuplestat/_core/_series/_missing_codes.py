@@ -16,6 +16,10 @@ _CODE = re.compile(
 )
 
 
+def may_be_code(value: float) -> bool:
+    return abs(value) >= 9 and bool(_CODE.fullmatch(f"{value:.7g}"))
+
+
 @dataclass(frozen=True)
 class MissingCodes:
     numbers: tuple[float, ...]
@@ -49,13 +53,14 @@ class MissingCodes:
     def ask(self, name: Any, values: NDArray[np.float64], low: float, high: float) -> None:
         """Refuses a code that lies far from all other values, or is the only negative one."""
         for end in (low, high):
-            if not (self.asks and abs(end) >= 9 and _CODE.fullmatch(text := f"{end:.7g}")):
+            if not (self.asks and may_be_code(end)):
                 continue
+            text = f"{end:.7g}"
             if abs(end) < 1e19 and np.float32(text) != np.float32(end):
                 continue
             inner = values[np.isfinite(values) & (values != end)]
             for extreme in (np.min, np.max):  # a second code must not hide the first
-                if len(inner) and _CODE.fullmatch(f"{extreme(inner):.7g}"):
+                if len(inner) and may_be_code(extreme(inner)):
                     inner = inner[inner != extreme(inner)]
             if not len(inner):
                 continue

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tuplestat._core._series._dates import Times
+from tuplestat._core._series._missing_codes import may_be_code
 from tuplestat.ustat._data._columns import check_one_a_row, named_columns, unstack_chains
 from tuplestat.ustat._data._index import align_labels
-from tuplestat.ustat._data._input import LARGEST_VALUE, Input, Names, read_input
+from tuplestat.ustat._data._input import LARGEST_VALUE, MAX_ROWS, Input, Names, read_input
 from tuplestat.ustat._data._ranking import Ranking
 from tuplestat.ustat._data._types import Floats, Indices, Mask
 
@@ -127,6 +128,18 @@ def _needs_order(blocks: object) -> bool:
     return blocks == "auto" if isinstance(blocks, str) else not np.iterable(blocks)
 
 
+def _of_plain_array(x: NDArray[Any], name: str) -> Series | None:
+    """A short cut for the usual input: floats that raise no question."""
+    if x.dtype != np.float64 or x.ndim not in (1, 2) or not 10 <= len(x) <= MAX_ROWS or not x.size:
+        return None
+    columns = np.array(x.T, order="C", ndmin=2)
+    ends = columns.min(axis=1).tolist() + columns.max(axis=1).tolist()
+    if not all(abs(end) < LARGEST_VALUE and not may_be_code(end) for end in ends):
+        return None
+    names = (name,) if x.ndim == 1 else tuple(range(len(columns)))
+    return Series(_read_only(columns), names, np.zeros(1, np.intp))
+
+
 def as_series(
     x: object,
     chains: object = None,
@@ -144,6 +157,9 @@ def as_series(
     """
     if isinstance(x, Series):
         return x
+    is_default = chains is None and missing is None and lag is None and nan_policy == "raise"
+    if is_default and type(x) is np.ndarray and (plain := _of_plain_array(x, name)):
+        return plain
     x, chains = unstack_chains(x, chains, name)
 
     def positions(names: Names) -> Collection[int]:
