@@ -30,6 +30,7 @@ CHAINS = [
         "ustat._blocks",
         "ustat._estimators",
         "ustat._kernels",
+        "ustat._intervals",
         "plot",
         "ustat._hypothesis",
         "ustat",

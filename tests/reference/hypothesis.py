@@ -3,7 +3,9 @@
 from itertools import permutations
 
 import numpy as np
-from scipy.stats import rankdata
+from scipy.stats import kendalltau, norm, rankdata, zscore
+
+from reference.ustat_formulas import memory
 
 
 def hoeffding(x, y):
@@ -58,13 +60,12 @@ def between_block_mean(gram, labels):
     return gram[labels[:, None] != labels].mean()
 
 
-def discounted_gram(gram, labels, allowance):
-    """The kernel with the observed discrepancy cut by ``allowance`` of its standard errors."""
-    between = labels[:, None] != labels
-    mean, count = gram[between].mean(), labels.max() + 1
-    by_block = [gram[labels == block][:, labels != block].mean() for block in range(count)]
-    effects = ((np.array(by_block) - mean) * (count - 1) / (count - 2))[labels]
-    error = np.sqrt(np.sum(np.bincount(labels, effects) ** 2) * count / (count - 1)) / len(labels)
-    kept = max(0, 1 - allowance * error / abs(mean))
-    additive = effects[:, None] + effects
-    return kept**2 * mean + kept * additive + (gram - mean - additive)
+def kendall_pvalue(x, y):
+    """scipy's score, over the root of the factors for shared spread and shared memory."""
+    n, (u, v) = len(x), (zscore(rankdata(column)) for column in (x, y))
+    near, inflation = 2 + 4 * max(memory(u), memory(v)), 1.0
+    for lag in range(1, n // 5 + 1):
+        r, s = (z[lag:] @ z[:-lag] / n for z in (u, v))
+        inflation += 2 * r * s * (lag <= near or min(abs(r), abs(s)) > 2.5 / np.sqrt(n))
+    score = norm.isf(kendalltau(x, y, method="asymptotic").pvalue / 2)
+    return 2 * norm.sf(score / np.sqrt(max(1, np.var(u * v)) * max(1, inflation)))

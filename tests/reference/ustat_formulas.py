@@ -67,13 +67,27 @@ def studentised_interval(gram, labels, weights, level=0.95):
     return theta - pivots[-rank] * error, theta - pivots[rank - 1] * error
 
 
+def _lagged_products(z, scale):
+    """Between the sums of ``scale`` rows that start at every row, and those a multiple later."""
+    sums = np.convolve(z, np.ones(scale))
+    return [sums[k:] @ sums[: len(sums) - k] for k in range(0, len(z), scale)]
+
+
+def _mean_lag(gamma):
+    """Of the autocorrelations, up to the first pair of lags that is not positive."""
+    last = 1
+    while last + 2 < 2 * (len(gamma) // 4) and gamma[last + 1] + gamma[last + 2] > 0:
+        last += 2
+    rho = np.array(gamma[1 : last + 1]) / gamma[0]
+    return max(0.0, 2 * np.arange(1, last + 1) @ rho / max(1 + 2 * rho.sum(), 0.01))
+
+
 def memory(z):
-    """The mean lag of the autocorrelations, up to the first pair of lags that is not positive."""
-    gamma = [z @ z, z[1:] @ z[:-1]]
-    for lag in range(2, len(z) // 2 - 1, 2):
-        pair = [z[k:] @ z[:-k] for k in (lag, lag + 1)]
-        if sum(pair) <= 0:
-            break
-        gamma += pair
-    rho = np.array(gamma[1:]) / gamma[0]
-    return max(0.0, 2 * np.arange(1, len(gamma)) @ rho / max(1 + 2 * rho.sum(), 0.01))
+    n, z = len(z), z - z.mean()
+    scales = [m for m in 2 ** np.arange(30) if m == 1 or n >= 16 * m]
+    gammas = {m: _lagged_products(z, m) for m in scales}
+    scores = {
+        m: (g[1] / g[0] + m / n) * np.sqrt(3 * m * n / (2 * m * m + 1)) for m, g in gammas.items()
+    }
+    faint = np.clip((max(scores.values()) - 1) / 1.5, 0, 1) * _mean_lag(gammas[1])
+    return max([faint, *(m * _mean_lag(gammas[m]) for m in scales if scores[m] > 2.5)])

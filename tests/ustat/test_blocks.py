@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
+from scipy import stats
 
 from reference import ustat_formulas as slow
 from tuplestat import simulate, ustat
-from tuplestat.ustat._blocks._automatic import autocovariances, memory
+from tuplestat.ustat._data._memory import memory_of
 
 WAITS = simulate.queue(600, 0.5)
 
@@ -16,7 +17,29 @@ def blocks_of(x, blocks="auto", **options):
 @pytest.mark.parametrize("phi", [-0.5, 0.0, 0.95])
 def test_memory_by_fft(phi, n):
     z = simulate.ar1(n, phi)
-    assert memory(autocovariances(z)) == pytest.approx(slow.memory(z))
+    assert memory_of(z) == pytest.approx(slow.memory(z))
+
+
+def test_memory_in_single_precision():
+    z = simulate.ar1(40_000, 0.9)
+    assert memory_of(z) == pytest.approx(slow.memory(z), rel=1e-4)
+
+
+def test_a_cycle_does_not_hide_slow_memory():
+    slow_part = simulate.ar1(8760, 0.99)
+    assert memory_of(slow_part + 3 * np.sin(np.arange(8760) / 4)) > memory_of(slow_part) / 2
+
+
+def test_margins_are_widened_by_memory_and_kurtosis():
+    x = simulate.ar1(1000, 0.8)
+    auto = ustat.bootstrap(x, "mean")
+    plain = ustat.bootstrap(x, "mean", blocks=auto.blocks)
+    kappa = max(slow.memory(x), slow.memory(stats.rankdata(x)))
+    widening = 1 + 3 * kappa * (stats.kurtosis(x, fisher=False) + 3) / 1000
+    margins = [np.array(boot.confidence_interval()) - x.mean() for boot in (auto, plain)]
+    assert margins[0] == pytest.approx(widening * margins[1])
+    assert auto.standard_error == plain.standard_error
+    assert widening > 1.05
 
 
 @pytest.mark.parametrize("where", [0, {0.0}, [0, -1], lambda x: x == 0, WAITS == 0])
@@ -64,9 +87,9 @@ def test_longer_memory_gives_fewer_blocks():
 
 
 def test_a_higher_degree_gets_fewer_blocks():
-    kernel = ustat.kernel(lambda a, b, c, d: a + b + c + d, 4, symmetric=True)
-    x = simulate.ar1(100, -0.4)
-    assert ustat.bootstrap(x, kernel, n_resamples=1).blocks.count == 84
+    kernel = ustat.kernel(lambda *x: sum(x), 6, symmetric=True)
+    x = simulate.ar1(40, -0.4)
+    assert ustat.bootstrap(x, kernel, n_resamples=1).blocks.count == 36
 
 
 @pytest.mark.parametrize(

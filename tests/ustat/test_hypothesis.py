@@ -11,6 +11,7 @@ from scipy import stats
 import tuplestat
 from reference import hypothesis as literal
 from tuplestat import simulate, ustat
+from tuplestat.ustat._hypothesis._saddlepoint import sphere_pvalue
 
 X, Y = simulate.ar1(300, 0.5, columns=2, correlation=0.1, rng=1).T
 LABELS = np.sort(np.random.default_rng(0).integers(12, size=300))
@@ -33,16 +34,15 @@ TESTS = {
 every_test = pytest.mark.parametrize("test", TESTS.values(), ids=TESTS)
 
 
-def sign_flips(gram, labels, allowance=0, seed=0, size=1999):
+def sign_flips(gram, labels, seed=0, size=1999):
     """The observed mean and its replicates, from the stored kernel matrix."""
     kept = labels >= 0
     gram, labels = gram[np.ix_(kept, kept)], labels[kept]
     signs = np.random.default_rng(seed).integers(2, size=(size, labels.max() + 1), dtype=bool)
     e = (2.0 * signs - 1)[:, labels]
     between = labels[:, None] != labels
-    observed, flipped = gram[between].mean(), literal.discounted_gram(gram, labels, allowance)
-    null = np.sum(e @ (flipped * between) * e, axis=1) / between.sum()
-    return observed, null + observed - flipped[between].mean()
+    null = np.sum(e @ (gram * between) * e, axis=1) / between.sum()
+    return gram[between].mean(), np.sort(null)
 
 
 def known_center_gram(x, y):
@@ -63,9 +63,8 @@ def known_center_gram(x, y):
 )
 def test_null_distribution_equals_the_stored_matrix(name, gram, tied, blocks):
     x, y = (X.round(), Y.round()) if tied else (X, Y)
-    result = TESTS[name](x, y, blocks=blocks)
-    allowance = 0 if blocks is LABELS else result.settings["skew_allowance"]
-    observed, null = sign_flips(gram(x, y), result.blocks.labels, allowance)
+    result = TESTS[name](x, y, blocks=blocks, method="bootstrap")
+    observed, null = sign_flips(gram(x, y), result.blocks.labels)
     assert result.regenerative == pytest.approx(observed, abs=1e-12)
     np.testing.assert_allclose(result.null_distribution, null, atol=1e-12)
     assert result.pvalue == (1 + np.sum(null >= observed - 1e-13)) / 2000
@@ -82,7 +81,7 @@ def test_symmetry_statistic_is_exact_on_heavy_tails(bandwidth):
 
 def test_an_estimated_centre_takes_the_least_significant_of_the_plausible_ones():
     x = X + 0.15 * X**2
-    result = ustat.symmetry_test(x, blocks=LABELS)
+    result = ustat.symmetry_test(x, blocks=LABELS, method="bootstrap")
     width = 0.5 * x.std()
     error = np.sqrt(np.sum(np.bincount(LABELS, x - x.mean()) ** 2) * 12 / 11) / 300
     outcomes = []
@@ -121,13 +120,52 @@ def test_a_kernel_keeps_its_size_on_a_short_busy_queue():
     assert np.mean(np.array(pvalues) <= 0.05) < 0.1
 
 
-def test_skew_is_allowed_for_only_where_the_long_tail_points_to_the_null():
-    waits = simulate.queue(3000, 0.5, rng=1)
-    below, above = (ustat.degenerate_test(waits - mean, product) for mean in (3, -1))
-    assert below.settings["skew_allowance"] > 0.2
-    assert "Allowance for skew" in repr(below)
-    assert above.settings["skew_allowance"] == 0
-    assert max(below.pvalue, above.pvalue) < 0.02
+@pytest.mark.parametrize("shift", [0.0, 0.3, 0.6])
+def test_the_saddlepoint_is_the_chance_on_the_sphere(shift):
+    rng = np.random.default_rng(0)
+    features = rng.standard_normal((15, 3)) + shift
+    omega = features @ features.T * (1 - np.eye(15))
+    e = rng.standard_normal((200_000, 15))
+    totals = 15 * np.sum(e @ omega * e, axis=1) / np.sum(e * e, axis=1)
+    assert sphere_pvalue(omega) == pytest.approx(np.mean(totals >= omega.sum()), rel=0.15)
+
+
+@pytest.mark.parametrize("decimals", [0, 9])
+@pytest.mark.parametrize("phi", [0.0, 0.6])
+def test_kendall_is_the_classical_score_under_a_larger_variance(phi, decimals):
+    x, y = simulate.ar1(400, phi, columns=2, correlation=0.2, rng=2).round(decimals).T
+    assert ustat.kendall_test(x, y).pvalue == pytest.approx(literal.kendall_pvalue(x, y))
+
+
+def test_kendall_doubts_its_formula_where_the_correlation_itself_has_memory():
+    x, noise = simulate.ar1(1000, 0.0, columns=2).T
+    y = x * np.repeat([1, -1, 1, 1, -1, 1, -1, 1, 1, -1], 100) + noise
+    assert literal.kendall_pvalue(x, y) < 0.01 < 0.2 < ustat.kendall_test(x, y).pvalue
+
+
+@pytest.mark.parametrize("blocks", ["auto", LABELS], ids=["auto", "labels"])
+def test_a_first_order_test_agrees_with_the_interval(blocks):
+    for end in ustat.bootstrap(X, "mean", blocks=blocks).confidence_interval():
+        kernel = ustat.kernel(lambda x, end=end: x - end, degree=1)
+        options = {"projection": 1, "alternative": "two-sided", "blocks": blocks}
+        assert ustat.degenerate_test(X, kernel, **options).pvalue == pytest.approx(0.05, abs=0.015)
+
+
+@every_test
+def test_no_floor_under_the_pvalue(test):
+    x = np.exp(simulate.ar1(3000, 0.3))
+    assert test(x, x + simulate.ar1(3000, rng=1), n_resamples=99).pvalue < 1e-8
+
+
+def test_no_floor_at_a_higher_order():
+    kernel = ustat.kernel(lambda a, b, c: a * b * c, 3)
+    assert ustat.degenerate_test(X[:150] + 3, kernel, projection=3).pvalue < 1e-5
+
+
+def test_dax_and_ftse(shared_data):
+    returns = np.log(pd.read_csv(shared_data / "series/eustockmarkets.csv")).diff().dropna()
+    assert ustat.kendall_test(returns["DAX"], returns["FTSE"]).pvalue < 1e-6
+    assert ustat.independence_test(returns["DAX"], returns["FTSE"]).pvalue < 1e-6
 
 
 @pytest.mark.parametrize("blocks", ["auto", "iid"])
@@ -169,11 +207,12 @@ def test_kendall_is_tau_b_and_its_sides_agree():
     both = sides["two-sided"]
     assert both.statistic == pytest.approx(stats.kendalltau(x, y).statistic, rel=1e-12)
     gram = np.sign(x[:, None] - x) * np.sign(y[:, None] - y)
-    to_tau_b = both.statistic / (gram.sum() / (300 * 299))
-    assert both.regenerative == pytest.approx(literal.between_block_mean(gram, LABELS) * to_tau_b)
+    untied = [literal.between_block_mean(z[:, None] != z, LABELS) for z in (x, y)]
+    tau_a = literal.between_block_mean(gram, LABELS)
+    assert both.regenerative == pytest.approx(tau_a / np.sqrt(np.prod(untied)))
     assert both.pvalue == 2 * min(sides["greater"].pvalue, sides["less"].pvalue)
     mirrored = ustat.kendall_test(x, -y, alternative="less", blocks=LABELS)
-    assert mirrored.pvalue == sides["greater"].pvalue
+    assert mirrored.pvalue == pytest.approx(sides["greater"].pvalue)
 
 
 def test_independence_reports_the_exact_statistic():
@@ -195,7 +234,9 @@ def test_projections_weight_as_many_members_as_their_order(degree, order):
     result = ustat.degenerate_test(x, kernel, projection=order, blocks="iid", n_resamples=50)
     e = 2.0 * np.random.default_rng(0).integers(2, size=(50, 9), dtype=bool) - 1
     tuples = np.array(list(permutations(range(9), order)))
-    np.testing.assert_allclose(result.null_distribution, (e * x)[:, tuples].prod(-1).mean(-1))
+    np.testing.assert_allclose(
+        result.null_distribution, np.sort((e * x)[:, tuples].prod(-1).mean(-1))
+    )
     assert result.regenerative == pytest.approx(result.statistic)
 
 
@@ -232,7 +273,7 @@ def test_same_answer_on_any_threads_and_cpu_path(test, cpu_path, monkeypatch):
 @every_test
 @pytest.mark.parametrize("scale", [1e-40, 1e40])
 def test_units_do_not_matter(test, scale):
-    assert test(X * scale, Y * scale).pvalue == test(X, Y).pvalue
+    assert test(X * scale, Y * scale).pvalue == pytest.approx(test(X, Y).pvalue)
 
 
 @pytest.mark.parametrize("name", ["estimated centre", "kendall", "hoeffding", "distance"])
@@ -240,7 +281,7 @@ def test_an_offset_does_not_matter(name):
     x, y = (100 * X).round(), (100 * Y).round()
     plain, shifted = TESTS[name](x, y), TESTS[name](x + 1e11, y + 1e11)
     assert shifted.statistic == pytest.approx(plain.statistic, rel=1e-9)
-    assert shifted.pvalue == plain.pvalue
+    assert shifted.pvalue == pytest.approx(plain.pvalue)
 
 
 @pytest.mark.parametrize(
@@ -256,11 +297,10 @@ def test_every_scheme_gives_the_spread_of_the_signs(weights):
     assert abs(other.mean()) < 0.06 * other.std()
 
 
-def test_long_memory_gets_few_blocks_with_gaps_that_can_be_passed_back():
+def test_long_memory_gets_few_blocks_that_can_be_passed_back():
     x = simulate.ar1(600, 0.9)
     result = ustat.symmetry_test(x, 0, assume_stationary=True)
-    assert result.blocks.count == 8
-    assert 0 < np.mean(result.blocks.labels < 0) <= 0.5
+    assert result.blocks.count == 10
     assert ustat.symmetry_test(x, 0, blocks=result.blocks).regenerative == pytest.approx(
         result.regenerative
     )
@@ -327,7 +367,9 @@ def test_a_kernel_that_is_always_zero_rejects_nothing():
 
 
 def test_result_prints_converts_and_is_stored(tmp_path):
-    result = ustat.independence_test(pd.Series(X, name="<rain>"), pd.Series(X**2, name="wind"))
+    result = ustat.independence_test(
+        pd.Series(X, name="<rain>"), pd.Series(X**2, name="wind"), method="bootstrap"
+    )
     assert "<rain> and wind are independent" in repr(result)
     assert "smallest p-value" in repr(result)
     assert "<rain>" not in result._repr_html_()
@@ -344,7 +386,7 @@ def test_result_prints_converts_and_is_stored(tmp_path):
 def test_the_report_states_the_floor_that_few_blocks_set(alternative, floor):
     blocks = ustat.blocks.fixed(38)
     result = ustat.kendall_test(
-        X, X + Y, alternative=alternative, blocks=blocks, n_resamples=99_999
+        X, X + Y, alternative=alternative, blocks=blocks, n_resamples=99_999, method="bootstrap"
     )
     assert result.pvalue == pytest.approx(float(floor), rel=0.15)
     assert f"With 8 blocks, p cannot fall much below {floor}." in repr(result)
@@ -354,4 +396,4 @@ def test_a_weak_persistent_component_still_lengthens_the_blocks():
     slow = 0.15 * simulate.ar1(2400, 0.98, rng=1)
     x = np.column_stack([simulate.ar1(2400, 0.0, rng=2), slow])
     result = ustat.degenerate_test(x, lambda a, b: (a * b).sum(axis=-1), assume_stationary=True)
-    assert result.blocks.count == 8
+    assert result.blocks.count == 10

@@ -7,6 +7,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from statsmodels.stats.multitest import multipletests
 
 import tuplestat
 from tuplestat import simulate, ustat
@@ -16,7 +17,60 @@ FRAME = pd.DataFrame(simulate.ar1(800, 0.4, columns=4), columns=["a", "$b_$", "c
 FRAME["d"] += FRAME["a"]
 
 
-def test_a_family_shares_its_weights():
+def test_a_member_does_not_depend_on_its_companions():
+    frame = {"quick": X, "slow": simulate.ar1(800, 0.9, rng=1), "waits": simulate.queue(800)}
+    kernels = [ustat.kernel("gini_mean_difference", columns=name) for name in frame]
+    family, alone = ustat.bootstrap(frame, kernels), [ustat.bootstrap(frame, k) for k in kernels]
+    assert len({boot.blocks.count for boot in alone}) > 1
+    assert [*zip(*family.confidence_interval(), strict=True)] == [
+        boot.confidence_interval() for boot in alone
+    ]
+    own = np.array([boot.sup_test(1.2).pvalue for boot in alone])
+    assert family.sup_test(1.2).pvalues == pytest.approx(multipletests(own, method="holm")[1])
+
+
+def test_members_with_their_own_blocks_keep_their_correlation():
+    frame = {"a": X, "b": X + 0.3 * simulate.ar1(800, 0.9, rng=1)}
+    boot = ustat.bootstrap(frame, [ustat.kernel("mean", columns=name) for name in frame])
+    expected = boot.covariance()[0, 1] / boot.standard_error.prod()
+    assert np.corrcoef(boot.bootstrap_distribution)[0, 1] == pytest.approx(expected, abs=0.03)
+    assert expected > 0.5
+
+
+def test_a_curve_of_a_users_kernel_takes_one_pass():
+    pairs = []
+
+    def gap(a, b):
+        pairs.append(np.broadcast(a, b).size)
+        return abs(a - b)
+
+    x, grid = simulate.ar1(4000, 0.8), np.linspace(0.1, 3, 6)
+    found = ustat.bootstrap(x, ustat.cdf(ustat.kernel(gap, symmetric=True), grid))
+    assert len({estimate.count for estimate in found.estimates}) > 2
+    assert sum(pairs) < 2 * 4000**2 / 2
+    assert found.statistic == pytest.approx(ustat.statistic(x, ustat.cdf("distance", grid)))
+    last = ustat.bootstrap(x, ustat.cdf(ustat.kernel(gap, symmetric=True), 3))
+    assert found.confidence_interval().low[-1] == pytest.approx(last.confidence_interval().low)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "null"), [("wilcoxon", 0.5), ("hodges_lehmann", 0), ("concordance", 0.5)]
+)
+def test_the_default_null_is_the_kernels_own(kernel, null):
+    boot = ustat.bootstrap(FRAME[["a", "c"]] if kernel == "concordance" else X, kernel)
+    assert boot.sup_test().settings["null"] == null
+    assert boot.sup_test().pvalue == boot.sup_test(null).pvalue > 0.01
+
+
+@pytest.mark.parametrize(
+    "kernel", ["variance", "qn", ustat.cdf("mean", 0), ustat.quantile("mean", 0.9), np.maximum]
+)
+def test_a_kernel_with_no_null_asks(kernel):
+    with pytest.raises(ValueError, match=r"sup_test\(null="):
+        ustat.bootstrap(X, kernel).sup_test()
+
+
+def test_a_family_on_given_blocks_shares_its_weights():
     options = {"blocks": ustat.blocks.fixed(20)}
     family = ustat.bootstrap(X, ["mean", lambda a, b: abs(a - b)], **options)
     alone = ustat.bootstrap(X, "gini_mean_difference", **options)
@@ -25,8 +79,8 @@ def test_a_family_shares_its_weights():
 
 
 def test_the_band_holds_its_share_of_the_replicates():
-    boot = ustat.bootstrap(X, ustat.cdf("distance", [0.5, 1, 2]))
-    low, high = boot.confidence_interval(0.9, simultaneous=True)
+    boot = ustat.bootstrap(X, ustat.cdf("distance", [0.5, 1, 2]), blocks=ustat.blocks.fixed(8))
+    low, high = boot.confidence_interval(0.9, simultaneous="bootstrap")
     reach = (high - low) / 2 / boot.standard_error
     pivots = np.abs([estimate.pivots for estimate in boot.estimates])
     assert (pivots <= reach[:, None]).all(axis=0).mean() == pytest.approx(0.9, abs=0.002)
@@ -73,7 +127,10 @@ def test_the_kendall_matrix(tmp_path):
     assert found.to_frame().query("pvalue < 0.05")[["first", "second"]].values.tolist() == [
         ["a", "d"]
     ]
-    assert found.pvalue.loc["d", "a"] == found.sup_test().pvalue == 2 / 2000
+    assert found.pvalue.loc["d", "a"] == found.sup_test().pvalue < 1e-20
+    assert found.sup_test(method="bootstrap").pvalue == 2 / 2000
+    alone = ustat.kendall_test(FRAME["a"], FRAME["d"])
+    assert np.log(found.sup_test().pvalue) == pytest.approx(np.log(6 * alone.pvalue))
     low, high = found.confidence_interval(simultaneous=True)
     assert 0 < low.loc["a", "d"] < found.statistic.loc["a", "d"] < high.loc["a", "d"]
     found.save(tmp_path / "matrix")

@@ -60,11 +60,12 @@ def migrates(tag: str, *, to: int) -> Callable[[Migration], Migration]:
 
 
 def stored_fields(instance: Any) -> Fields:
-    """A dataclass's fields, with None for the transient ones."""
-    return {
+    """A dataclass's fields: None for transient ones, and what its ``_stored_instead`` gives."""
+    stored = {
         item.name: None if item.metadata.get("transient") else getattr(instance, item.name)
         for item in fields(instance)
     }
+    return stored | getattr(instance, "_stored_instead", dict)()
 
 
 def check_version(version: int) -> None:

@@ -10,7 +10,7 @@ from tuplestat import ustat
 from tuplestat.cli._series_options import add_series_options, load_series, transform_settings
 from tuplestat.cli._shared import add_output_options, add_run_options, write_result
 from tuplestat.ustat._hypothesis._independence import MEASURES
-from tuplestat.ustat._hypothesis._options import ALTERNATIVES, MULTIPLIER_NAMES
+from tuplestat.ustat._hypothesis._options import ALTERNATIVES, MULTIPLIER_NAMES, PVALUE_METHODS
 
 
 def add_commands(commands: Any) -> None:
@@ -21,6 +21,12 @@ def add_commands(commands: Any) -> None:
     def add_test(name: str, summary: str) -> ArgumentParser:
         parser = subcommands.add_parser(name, help=summary, description=f"Test {summary}.")
         add_series_options(parser, MULTIPLIER_NAMES)
+        parser.add_argument(
+            "--method",
+            choices=PVALUE_METHODS,
+            default="calibrated",
+            help="the p-value; bootstrap is the rank among the replicates (default calibrated)",
+        )
         add_run_options(parser)
         add_output_options(parser)
         parser.set_defaults(run=_run)
@@ -54,6 +60,7 @@ def add_commands(commands: Any) -> None:
 def _run(arguments: Namespace) -> None:
     columns, options = load_series(arguments)
     del options["progress"]
+    options["method"] = arguments.method
     needed = 1 if arguments.test == "symmetry" else 2
     if len(columns) != needed:
         remedy = ", or pair a column with its own future by --lag" if len(columns) < needed else ""

@@ -37,11 +37,16 @@ def _legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
 
 
 def plot_blocks(
-    columns: Floats, names: Sequence[str], labels: NDArray[np.intp], ax: Axes | None = None
+    columns: Floats, names: Sequence[str], labels: NDArray[np.intp] | None, ax: Axes | None = None
 ) -> Axes:
-    """The first few columns against time, with a line where the block changes."""
+    """The first few columns against time, with a line where the block changes, if known."""
     ax = _axes(ax)
     lines = [ax.plot(column, linewidth=0.7)[0] for column in columns[:5]]
+    ax.set_xlabel("Row")
+    ax.margins(x=0)
+    if labels is None:
+        _legend(ax, lines, names[:5])
+        return ax
     changes = np.flatnonzero(np.diff(labels)) + 0.5
     shown = changes[:: -(-max(len(changes), 1) // _MOST_BOUNDARIES)]
     cuts = ax.vlines(
@@ -49,8 +54,6 @@ def plot_blocks(
     )
     thinned = f" ({len(shown):,} of {len(changes):,})" if len(shown) < len(changes) else ""
     _legend(ax, [*lines, cuts], [*names[:5], f"Block boundaries{thinned}"])
-    ax.set_xlabel("Row")
-    ax.margins(x=0)
     return ax
 
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,46 +12,30 @@ from tuplestat._core._checks import as_generator, check_choice, check_integer
 from tuplestat._core._errors import InputError, Option, Remedy
 from tuplestat._core._threads import resolve_workers
 from tuplestat.ustat._blocks import Blocks
-from tuplestat.ustat._blocks._automatic import auto_blocks
 from tuplestat.ustat._blocks._classical import LENGTH_FACTORS, MovingBlocks, auto_length
 from tuplestat.ustat._blocks._rules import (
     DEFAULT_BLOCKS,
     FEWEST_BLOCKS,
     BlockRule,
     Fixed,
+    is_automatic,
+    require_length,
     resolve_blocks,
 )
 from tuplestat.ustat._blocks._weights import Weights, as_weights
 from tuplestat.ustat._data._drift import check_drift
 from tuplestat.ustat._data._series import Series, as_series
+from tuplestat.ustat._data._types import Floats
 from tuplestat.ustat._estimators._all_tuples import MAX_EVALUATIONS
-from tuplestat.ustat._estimators._estimator import Estimator, Run
-from tuplestat.ustat._estimators._replicates import replicate_all
-from tuplestat.ustat._intervals import Estimate, summarise
+from tuplestat.ustat._estimators._estimator import Run
+from tuplestat.ustat._estimators._replicates import Draws
 from tuplestat.ustat._kernels._catalog import as_kernels, is_family
 from tuplestat.ustat._kernels._kernel import Kernel
+from tuplestat.ustat._members import estimate_all
 from tuplestat.ustat._result import BootstrapResult
 
 RESAMPLINGS = ("blocks", *LENGTH_FACTORS)
 _MAX_STORED = 50_000_000  # kernels x replicates, and kernels x blocks
-_MOST_KEPT_ROWS = 10_000_000
-# With fewer rows, threads wait for the GIL. With more, those queued hold too much memory.
-_ROWS_SIDE_BY_SIDE = range(5_000, 1_000_001)
-
-
-class _Bound:
-    """The kernels' estimators. Those of a large family are made again on each pass, not kept."""
-
-    def __init__(self, kernels: Sequence[Kernel], series: Series, run: Run) -> None:
-        self._kernels, self._series, self._run = kernels, series, run
-        self._kept: list[Estimator] | None = None
-        if len(kernels) == 1 or len(kernels) * series.n <= _MOST_KEPT_ROWS:
-            self._kept = list(self)
-
-    def __iter__(self) -> Iterator[Estimator]:
-        if self._kept is not None:
-            return iter(self._kept)
-        return (kernel.bind(self._series, self._run) for kernel in self._kernels)
 
 
 def _make_run(n_tuples: object, rng: np.random.Generator, workers: object, progress: bool) -> Run:
@@ -139,8 +122,8 @@ def bootstrap(
         Shape (n,), (n, d) or (chain, draw, variable). Dates, in the index or a column, set the
         order of the rows, which are otherwise in time order.
     kernel : str, callable, Kernel or list
-        A name such as "kendall", or what `kernel`, `smooth`, `cdf` or `quantile` returns. The
-        kernels of a list share their weights, and the result's numbers are then arrays.
+        A name such as "kendall", or what `kernel`, `smooth`, `cdf` or `quantile` returns. For a
+        list, the result's numbers are arrays, and each is what that kernel would get alone.
     blocks : "auto", "iid", a rule from `ustat.blocks`, or one label a row
         The pieces that are treated as independent. Labels also serve clustered data.
     chains : array_like or str, optional
@@ -200,64 +183,33 @@ def bootstrap(
     generator = as_generator(rng)
     run = _make_run(n_tuples, generator, workers, progress)
     used = series.select(sorted(_columns_used(kernels, series)))
-    estimators = _Bound(kernels, series, run)
+    for member in kernels:
+        member.check_width(series)
     used.require_variation()
-    if isinstance(blocks, str) and blocks == "auto" and not assume_stationary:
+    require_length(series)
+    if is_automatic(blocks) and not assume_stationary:
         check_drift(used)
-
-    side_by_side = (
-        len(kernels) > 1
-        and series.n in _ROWS_SIDE_BY_SIDE
-        and all(member.is_self_contained for member in kernels)
-    )
-
-    def auto() -> Blocks:
-        most = min(estimator.most_blocks for estimator in estimators)
-        influences = (estimator.influence() for estimator in estimators)
-        return auto_blocks(used, influences, most, run.workers if side_by_side else 1)
-
-    if resampling == "blocks":
-        found = resolve_blocks(blocks, series, auto=auto, rng=generator)
-    else:
-        scheme, found = _classical(resampling, blocks, scheme, series, estimators)
-    if len(kernels) * found.count > _MAX_STORED:
+    shared = None
+    if resampling != "blocks":
+        influences = (member.bind(series, run).influence() for member in kernels)
+        scheme, shared = _classical(resampling, blocks, scheme, series, influences)
+    elif not is_automatic(blocks):
+        shared = resolve_blocks(blocks, series, rng=generator)
+    count = len(series.chain_starts) if shared is None else shared.count
+    if len(kernels) * count > _MAX_STORED:
         raise ValueError(
-            f"{len(kernels):,} kernels on {found.count:,} blocks are past the limit of "
+            f"{len(kernels):,} kernels on {count:,} blocks are past the limit of "
             f"{_MAX_STORED:,} influence values. Use longer blocks, or fewer kernels."
         )
-    kept, labels = found.restrict(series)
-    runs = replicate_all(
-        estimators if kept is series else _Bound(kernels, kept, run),
-        len(kernels),
-        labels,
-        scheme,
-        n_resamples,
-        int(generator.integers(2**63)),
-        run,
-        side_by_side,
-    )
-    estimates: list[Estimate] = [
-        summarise(
-            member,
-            replicates,
-            c=scheme.constant(found.count),
-            leftover=found.leftover,
-            unseen=member.unseen_error(kept),
-            studentise=resampling == "blocks",
-        )
-        for replicates, member in zip(runs, kernels, strict=True)
-    ]
-    if kept is not series:
-        estimates = [
-            replace(estimate, statistic=float(estimator.value()))
-            for estimate, estimator in zip(estimates, estimators, strict=True)
-        ]
+    draws = Draws(scheme, n_resamples, int(generator.integers(2**63)), keep=len(kernels) > 1)
+    estimates, found = estimate_all(kernels, series, shared, draws, run)
     return BootstrapResult(
         estimates=tuple(estimates),
         is_family=is_family(kernel),
         blocks=found.in_input_order(series),
         columns=used.names,
         series=used.bare(),
+        is_joint=shared is not None,
         settings={
             "blocks": found.method,
             "chains": len(series.chain_starts),
@@ -272,7 +224,7 @@ def bootstrap(
 
 
 def _classical(
-    resampling: str, blocks: object, scheme: Weights, series: Series, estimators: _Bound
+    resampling: str, blocks: object, scheme: Weights, series: Series, influences: Iterable[Floats]
 ) -> tuple[Weights, Blocks]:
     if scheme.name != "efron":
         raise InputError(
@@ -282,8 +234,8 @@ def _classical(
         )
     if isinstance(blocks, Fixed):
         length = blocks.length
-    elif isinstance(blocks, str) and blocks == "auto":
-        length = auto_length(resampling, (e.influence() for e in estimators), series.n)
+    elif is_automatic(blocks):
+        length = auto_length(resampling, influences, series.n)
     else:
         raise InputError(
             "{option} takes {default} or {fixed} only.",

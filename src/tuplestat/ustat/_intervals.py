@@ -1,18 +1,19 @@
-"""From replicates to intervals, bands and p-values."""
+"""From one statistic's replicates to its intervals and its p-value."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NoReturn
 
 import numpy as np
 
 from tuplestat._core._errors import InputError, Option
-from tuplestat._core._format import stored_as
+from tuplestat._core._format import TRANSIENT, Fields, migrates, stored_as
+from tuplestat.ustat._blocks._automatic import Choice
+from tuplestat.ustat._data._series import Series
 from tuplestat.ustat._data._types import Floats
-from tuplestat.ustat._estimators._replicates import Replicates, errors_with_rows_mixed
+from tuplestat.ustat._estimators._replicates import Blocked, errors_with_rows_mixed
 from tuplestat.ustat._kernels._kernel import Kernel
 
 METHODS = ("studentized", "percentile", "basic", "normal")
@@ -22,6 +23,9 @@ _FARTHEST_SCALE = 1e140
 _MOST_UNDEFINED = 0.1
 # Chosen by simulation, to gain the most coverage for a tenth more width at worst.
 _CLEAR_SKEW, _STRETCH_RATE, _FARTHEST_STRETCH = 0.25, 2.0, 2.2
+_DOUBTFUL_VARIANCE, _SLOW_LAGS = 1.5, 1.0
+_USUAL_TAIL, _FEWEST_DEGREES = 0.025, 3
+SMALLEST_PVALUE = 1e-300
 
 
 @stored_as("ustat.Estimate")
@@ -35,10 +39,20 @@ class Estimate:
     standard_error: float
     deviations: Floats  # from the centre, divided by the scheme's constant
     pivots: Floats  # the same, over each replicate's own standard error where it has one
-    influence: Floats | None  # of each block; the classical schemes have none
+    influence: Floats = field(metadata=TRANSIENT)  # dot products with others' are covariances
     bounds: tuple[float, float]
     place: float | None  # along a grid
     link: Floats | None  # knots from the replicates' scale to the statistic's
+    skew: float | None  # of the blocks' influence values; the classical schemes have none
+    count: int  # of blocks
+    widening: float = 1.0
+    null: float | None = None  # the kernel's own
+    null_error: float | None = None  # the standard error there, where a formula gives it
+    doubts_null_error: bool = False
+
+    def _stored_instead(self) -> Fields:
+        # In the order drawn, the seed's weights would make them equations for the blocks' sums.
+        return {"deviations": np.sort(self.deviations), "pivots": np.sort(self.pivots)}
 
     def to_statistic(self, linear: Floats) -> Floats:
         return linear if self.link is None else np.interp(linear, *self.link)
@@ -67,8 +81,27 @@ class Estimate:
         return (self.centre - null) / self.standard_error
 
 
+@migrates("ustat.Estimate", to=2)
+def _measure_the_influence(stored: Fields) -> Fields:
+    influence, skew = stored["influence"], None
+    if influence is None:
+        influence = _as_influence(stored["deviations"])
+    else:
+        skew = float(np.sum((influence / stored["standard_error"]) ** 3))
+    null = {"wilcoxon": 0.5, "concordance": None}.get(stored["name"].split("(")[0], 0.0)
+    return {**stored, "influence": influence, "skew": skew, "count": len(influence), "null": null}
+
+
+def _as_influence(deviations: Floats) -> Floats:
+    return np.nan_to_num(deviations - np.nanmean(deviations)) / np.isfinite(deviations).sum() ** 0.5
+
+
+class DegenerateError(ValueError):
+    """The statistic has no first-order error on these data."""
+
+
 def _refuse_degenerate(name: str, evidence: str) -> NoReturn:
-    raise ValueError(
+    raise DegenerateError(
         f"{name!r} is degenerate on these data: {evidence}. No interval can be given. That happens "
         "at the edge of a statistic's range (perfectly related columns, a grid point outside the "
         "data, the variance of a fair coin), on very few rows, and to kernels made for tests, for "
@@ -78,39 +111,49 @@ def _refuse_degenerate(name: str, evidence: str) -> NoReturn:
 
 def _lacks_first_order(errors: Floats, error: float, c: float) -> bool:
     """Where that term vanishes, reweighting the blocks makes the standard error grow."""
-    return len(errors) >= 30 and bool(np.median(errors) ** 2 > (1 + 1.5 * c**2) * error**2)
+    grown = np.count_nonzero(errors > math.sqrt(1 + 1.5 * c**2) * error)
+    return len(errors) >= 30 and 2 * int(grown) > len(errors)
+
+
+def doubts(null_error: float, blocked: Blocked, choice: Choice) -> bool:
+    """Whether the statistic varies more, or more slowly, than the formula for its error allows."""
+    variance = float(blocked.influence @ blocked.influence) * (1 + choice.blocks.leftover)
+    is_slow = (choice.memory or 0.0) > _SLOW_LAGS + choice.rank_memory
+    return variance > (1.0 if is_slow else _DOUBTFUL_VARIANCE) * null_error**2
 
 
 def summarise(
     kernel: Kernel,
-    replicates: Replicates,
+    series: Series,
+    blocked: Blocked,
+    replicates: Floats,
+    choice: Choice,
     *,
     c: float,
-    leftover: float,
-    unseen: float,
-    studentise: bool,
+    studentise: bool = True,
 ) -> Estimate:
     """Checks that the replicates can support an interval, and keeps what intervals need."""
-    estimator, errors = replicates.estimator, replicates.errors
+    estimator, influence, (values, errors) = blocked.estimator, blocked.influence, replicates
     statistic, tiny = float(estimator.value()), _ROUNDING * estimator.magnitude()
     if tiny and not _ROUNDING / _FARTHEST_SCALE < tiny < _ROUNDING * _FARTHEST_SCALE:
         raise ValueError(
             f"{kernel.name!r} has values of about {tiny / _ROUNDING:.0e}, whose squares are out of "
             "the range of floating point. Rescale the data or the kernel."
         )
-    error = float(np.linalg.norm(replicates.influence))
-    defined = np.isfinite(replicates.values) & np.isfinite(errors)
-    if defined.mean() < 1 - _MOST_UNDEFINED or not math.isfinite(replicates.centre + error):
+    error = math.sqrt(influence @ influence)
+    defined = np.isfinite(values + errors)
+    if (
+        undefined := 1 - np.count_nonzero(defined) / len(defined)
+    ) > _MOST_UNDEFINED or not math.isfinite(blocked.centre + error):
         raise ValueError(
-            f"{kernel.name!r} is undefined in {1 - defined.mean():.0%} of the replicates, because "
+            f"{kernel.name!r} is undefined in {undefined:.0%} of the replicates, because "
             "it rests on very few of the blocks. Use a longer series, or shorter blocks."
         )
     if error <= tiny:
         _refuse_degenerate(kernel.name, "no block has any influence on it")
-    deviations = np.where(defined, replicates.values - replicates.centre, np.nan) / c
-    if len(deviations) >= 30 and np.nanmax(deviations) - np.nanmin(deviations) <= tiny:
+    deviations = np.where(defined, values - blocked.centre, np.nan) / c
+    if len(deviations) >= 30 and np.fmax.reduce(deviations) - np.fmin.reduce(deviations) <= tiny:
         _refuse_degenerate(kernel.name, "its replicates are all equal")
-    influence = replicates.influence
     if not studentise:
         error = float(np.sqrt(np.nanmean((deviations - np.nanmean(deviations)) ** 2)))
         if error <= tiny:
@@ -123,7 +166,7 @@ def summarise(
         with np.errstate(divide="ignore", invalid="ignore"):
             pivots = deviations / np.where(errors > tiny, errors, 0.0)
         pivots[np.abs(deviations) <= tiny] = 0.0
-    elif _lacks_first_order(*errors_with_rows_mixed(replicates), c=1.0):
+    elif _lacks_first_order(*errors_with_rows_mixed(blocked), c=1.0):
         _refuse_degenerate(kernel.name, "its first-order term is lost in the higher ones")
     else:
         # The kernel is sound, but long regimes happen to balance. The error is then mostly of
@@ -132,22 +175,30 @@ def summarise(
         influence, error = influence * (spread / error), spread
         pivots = deviations / error
         pivots[::2] *= -1
-    widening = max(math.sqrt(1 + leftover), unseen / error)
+    factor = max(math.sqrt(1 + choice.blocks.leftover), kernel.unseen_error(series) / error)
+    null_error = None if choice.memory is None else kernel.null_error(series)
+    shares = influence / error
     return Estimate(
-        kernel.name,
-        statistic,
-        replicates.centre,
-        widening * error,
-        widening * deviations,
-        pivots,
-        widening * influence if studentise else None,
-        kernel.bounds,
-        kernel.place,
-        estimator.link(widening * error),
+        name=kernel.name,
+        statistic=statistic,
+        centre=blocked.centre,
+        standard_error=factor * error,
+        deviations=factor * deviations,
+        pivots=pivots,
+        influence=factor * (influence if studentise else _as_influence(deviations)),
+        bounds=kernel.bounds,
+        place=kernel.place,
+        link=estimator.link(choice.widening * factor * error),
+        skew=float(shares**2 @ shares) if studentise else None,
+        count=len(influence),
+        widening=choice.widening,
+        null=kernel.null(series),
+        null_error=null_error,
+        doubts_null_error=null_error is not None and doubts(null_error, blocked, choice),
     )
 
 
-def _tail_points(values: Floats, tail: float) -> tuple[float, float]:
+def tail_points(values: Floats, tail: float) -> tuple[float, float]:
     """The order statistics that leave at most ``tail`` below and above."""
     values = np.sort(values[~np.isnan(values)])
     rank = int((len(values) + 1) * tail + 1e-9)
@@ -177,72 +228,70 @@ def _stretched(reach: float, skew: float, tail: float) -> float:
     return max(reach, min(stretch * reach, _FARTHEST_STRETCH * _normal_point(tail)))
 
 
-def _margins(estimate: Estimate, method: str, tail: float) -> tuple[float, float]:
+def margins(estimate: Estimate, method: str, tail: float) -> tuple[float, float]:
     """What is added to the centre for the low and the high end."""
     if method == "normal":
         margin = _normal_point(tail) * estimate.standard_error
         return -margin, margin
     if method == "studentized":
-        assert estimate.influence is not None
-        low, high = _tail_points(estimate.pivots, tail)
-        skew = float(np.sum((estimate.influence / estimate.standard_error) ** 3))
+        assert estimate.skew is not None
+        low, high = tail_points(estimate.pivots, tail)
+        skew, unit = estimate.skew, estimate.widening * estimate.standard_error
         down, up = _stretched(high, -skew, tail), _stretched(-low, skew, tail)
-        return -down * estimate.standard_error, up * estimate.standard_error
-    low, high = _tail_points(estimate.deviations, tail)
+        return -down * unit, up * unit
+    low, high = tail_points(estimate.deviations, tail)
     return (low, high) if method == "percentile" else (-high, -low)
 
 
-def _sided(pivots: Floats, alternative: str) -> Floats:
-    """Large where the alternative is supported."""
-    return {"two-sided": np.abs, "greater": np.positive, "less": np.negative}[alternative](pivots)
+def _usual_margins(estimate: Estimate) -> tuple[float, float]:
+    """Those of the default 95% interval, from which tests and bands are scaled."""
+    method = "basic" if estimate.skew is None else "studentized"
+    try:
+        return margins(estimate, method, _USUAL_TAIL)
+    except InputError:  # too few replicates
+        reach = _t_point(estimate, _USUAL_TAIL) * estimate.widening * estimate.standard_error
+        return -reach, reach
 
 
-def _joint_pivots(estimates: Sequence[Estimate], alternative: str) -> Floats:
-    pivots = np.array([estimate.pivots for estimate in estimates])
-    return _sided(pivots, alternative)
+def _degrees(estimate: Estimate) -> float:
+    """Of Student's t. A series that needs widening is uncertain of its own error, too."""
+    return max(_FEWEST_DEGREES, (estimate.count - 1) / estimate.widening**2)
 
 
-def intervals(
-    estimates: Sequence[Estimate], level: float, method: str, alternative: str, simultaneous: bool
-) -> Floats:
-    """The low and the high ends, of shape (2, statistics)."""
-    tail = (1 - level) / (2 if alternative == "two-sided" else 1)
-    margins = [_margins(estimate, method, tail) for estimate in estimates]
-    if simultaneous and len(estimates) > 1:
-        largest = np.fmax.reduce(_joint_pivots(estimates, alternative), axis=0)
-        reach = _tail_points(largest, 1 - level)[1]
-        # A skewed statistic's own interval can pass the symmetric band on one side.
-        margins = [
-            (min(down, -reach * e.standard_error), max(up, reach * e.standard_error))
-            for e, (down, up) in zip(estimates, margins, strict=True)
-        ]
-    ends = []
-    for estimate, (down, up) in zip(estimates, margins, strict=True):
-        low = -math.inf if alternative == "less" else estimate.centre + down
-        high = math.inf if alternative == "greater" else estimate.centre + up
-        ends.append(estimate.ends(low, high))
-    return np.array(ends).T
+def _t_point(estimate: Estimate, tail: float) -> float:
+    from scipy.special import stdtrit
+
+    return -float(stdtrit(_degrees(estimate), tail))
 
 
-def _equal_tailed_pvalue(pivots: Floats, distance: float) -> float:
-    beyond = min(np.sum(pivots >= distance), np.sum(pivots <= distance))
-    return min(1.0, float(2 * (1 + beyond) / (1 + np.sum(~np.isnan(pivots)))))
+def far_margins(estimate: Estimate, tail: float) -> tuple[float, float]:
+    """For a tail too small for the replicates to show. `pvalue` inverts them."""
+    stretch = _t_point(estimate, tail) / _t_point(estimate, _USUAL_TAIL)
+    down, up = _usual_margins(estimate)
+    return stretch * down, stretch * up
 
 
-def step_down(
-    estimates: Sequence[Estimate], nulls: Floats, alternative: str
-) -> tuple[Floats, Floats, Floats]:
-    """Romano and Wolf's family-wise p-values, after the distances and the largest pivots."""
-    distances = np.array([e.distance_from(null) for e, null in zip(estimates, nulls, strict=True)])
-    observed = _sided(distances, alternative)
-    order = np.argsort(observed)
-    largest = np.fmax.accumulate(_joint_pivots(estimates, alternative)[order], axis=0)
-    exceeded = (largest >= observed[order, None]).sum(axis=1)
-    raw = (1 + exceeded) / (1 + (~np.isnan(largest)).sum(axis=1))
-    if alternative == "two-sided" and len(estimates) > 1:
-        # As the band does, respect each statistic's own equal-tailed interval.
-        own = [_equal_tailed_pvalue(estimates[k].pivots, distances[k]) for k in order]
-        raw = np.maximum(raw, own)
-    pvalues = np.empty(len(estimates))
-    pvalues[order[::-1]] = np.maximum.accumulate(raw[::-1])
-    return observed, largest[-1][~np.isnan(largest[-1])], pvalues
+def _one_sided(tail: float, distance: float, alternative: str) -> float:
+    """From the chance of a distance at least this long, on its own side."""
+    if alternative == "two-sided":
+        return max(2 * tail, SMALLEST_PVALUE)
+    return max(tail, SMALLEST_PVALUE) if (distance > 0) == (alternative == "greater") else 1 - tail
+
+
+def normal_pvalue(distance: float, alternative: str) -> float:
+    return _one_sided(math.erfc(abs(distance) / math.sqrt(2)) / 2, distance, alternative)
+
+
+def pvalue(estimate: Estimate, null: float, alternative: str) -> float:
+    """From the 95% interval's margin on the null's side, unless the kernel has a formula."""
+    least = 0.0
+    if estimate.null_error is not None and null == estimate.null:
+        least = normal_pvalue((estimate.statistic - null) / estimate.null_error, alternative)
+        if not estimate.doubts_null_error:
+            return least
+    from scipy.special import stdtr
+
+    distance = estimate.distance_from(null) * estimate.standard_error
+    margin = abs(_usual_margins(estimate)[0 if distance > 0 else 1]) or estimate.standard_error
+    t = _t_point(estimate, _USUAL_TAIL) * abs(distance) / margin
+    return max(least, _one_sided(float(stdtr(_degrees(estimate), -t)), distance, alternative))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
@@ -47,7 +48,7 @@ class KendallMatrix(Result):
 
     @property
     def blocks(self) -> Blocks:
-        """The blocks, which all the pairs share."""
+        """The blocks of the pair that has the fewest."""
         return self.pairs.blocks
 
     def _square(self, upper: Floats, diagonal: float) -> Floats:
@@ -74,14 +75,19 @@ class KendallMatrix(Result):
     @property
     def pvalue(self) -> pd.DataFrame:
         """Family-wise p-values for tau = 0. The diagonal is NaN."""
-        return self._labelled(self.sup_test().pvalues, np.nan)
+        return self._labelled(self._pvalues, np.nan)
 
-    def sup_test(self) -> SupTest:
-        """Test that every entry off the diagonal is 0."""
-        return self.pairs.sup_test()
+    @cached_property
+    def _pvalues(self) -> Floats:
+        nulls = np.zeros(len(self.pairs.estimates))
+        return self.pairs._pvalues(nulls, "two-sided", self.pairs.joint_method)
+
+    def sup_test(self, *, method: str | None = None) -> SupTest:
+        """Test that every entry off the diagonal is 0. ``method`` is as for a bootstrap's."""
+        return self.pairs.sup_test(0.0, method=method)
 
     def confidence_interval(
-        self, confidence_level: float = 0.95, *, simultaneous: bool = False
+        self, confidence_level: float = 0.95, *, simultaneous: bool | str = False
     ) -> ConfidenceInterval:
         """Matrices of the low and the high ends, for each entry alone or for all at once."""
         ends = self.pairs.confidence_interval(confidence_level, simultaneous=simultaneous)
@@ -97,7 +103,7 @@ class KendallMatrix(Result):
             "standard_error": self.pairs.standard_error,
             "low": low,
             "high": high,
-            "pvalue": self.sup_test().pvalues,
+            "pvalue": self._pvalues.copy(),
         }
 
     def to_frame(self) -> pd.DataFrame:
@@ -115,7 +121,7 @@ class KendallMatrix(Result):
             "pairs": [
                 dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)
             ],
-            "n": len(self.blocks.labels),
+            "n": self.blocks.n_rows,
             "blocks": self.blocks.summary(),
         }
 
@@ -144,7 +150,7 @@ class KendallMatrix(Result):
         """Draw the matrix, and mark the entries whose family-wise p-value is at most ``alpha``."""
         from tuplestat.plot._bootstrap import plot_matrix
 
-        marked = self._square(self.sup_test().pvalues, 1.0) <= check_fraction("alpha", alpha)
+        marked = self._square(self._pvalues, 1.0) <= check_fraction("alpha", alpha)
         names = [str(name) for name in self.names]
         return plot_matrix(names, self._square(self.pairs.statistic, np.nan), marked, alpha, ax)
 
@@ -164,7 +170,7 @@ def kendall_matrix(
     workers: int = -1,
     progress: bool = True,
 ) -> KendallMatrix:
-    """Kendall's tau-b between every two columns of a series, under one set of weights.
+    """Kendall's tau-b between every two columns of a series, with family-wise p-values.
 
     Parameters
     ----------

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,13 +12,15 @@ from numpy.typing import ArrayLike
 
 from tuplestat._core._checks import check_choice, check_fraction
 from tuplestat._core._errors import InputError, Option, Remedy
-from tuplestat._core._format import TRANSIENT, stored_as
+from tuplestat._core._format import TRANSIENT, Fields, migrates, stored_as
 from tuplestat._core._report import Report
 from tuplestat._core._result import ConfidenceInterval, Result
+from tuplestat.ustat import _families
 from tuplestat.ustat._blocks import Blocks
+from tuplestat.ustat._blocks._automatic import MOST_WIDENING, frequent_cycles, merge_units
 from tuplestat.ustat._data._series import Series, as_series
-from tuplestat.ustat._data._types import Floats
-from tuplestat.ustat._intervals import ALTERNATIVES, METHODS, Estimate, intervals, step_down
+from tuplestat.ustat._data._types import Floats, Indices
+from tuplestat.ustat._intervals import ALTERNATIVES, METHODS, Estimate
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,7 +56,7 @@ class SupTest(Result):
     pvalues : ndarray
         One for each statistic. Rejecting those below a level keeps the family-wise error there.
     null_distribution : ndarray
-        The largest studentised deviation of each replicate.
+        The largest studentised deviation of each replicate, in rising order.
     """
 
     statistic: float
@@ -70,10 +73,15 @@ class SupTest(Result):
         return {"statistic": self.statistic, "pvalue": self.pvalue, "members": self._table()}
 
     def _report(self) -> Report:
-        order = np.argsort(-self.deviations)[:MOST_PRINTED_ROWS]
+        order = np.lexsort([-self.deviations, self.pvalues])[:MOST_PRINTED_ROWS]
+        nulls = np.atleast_1d(self.settings["null"])
         return Report(
             f"Sup test of {len(self.names):,} statistic(s), {self.settings['alternative']}",
-            [("Largest deviation", f"{self.statistic:.2f}"), ("p-value", f"{self.pvalue:.3g}")],
+            [
+                ("Null", ", ".join(f"{x:g}" for x in nulls[:12]) + ", ..." * (len(nulls) > 12)),
+                ("Largest deviation", f"{self.statistic:.2f}"),
+                ("p-value", f"{self.pvalue:.3g}"),
+            ],
             ["", "deviation", "family-wise p"],
             [[self.names[k], f"{self.deviations[k]:.2f}", f"{self.pvalues[k]:.3g}"] for k in order],
             rows_left_out(len(self.names)),
@@ -106,7 +114,8 @@ class BootstrapResult(Result):
     Attributes
     ----------
     blocks : Blocks
-        Which blocks were used, how many, and why.
+        Which blocks were used, how many, and why. Each kernel of a list has its own automatic
+        blocks, and these are the fewest.
     columns : tuple
         The columns that the kernels read.
     """
@@ -116,6 +125,20 @@ class BootstrapResult(Result):
     blocks: Blocks
     columns: tuple[Any, ...]
     series: Series | None = field(default=None, metadata=TRANSIENT)
+    loadings: Floats | None = None  # stands for the estimates' influence values, once stored
+    is_joint: bool = False  # whether the kernels' replicates are in the order of shared weights
+    joint_method: str = "holm"
+
+    def _stored_instead(self) -> Fields:
+        return {"loadings": self._loadings, "is_joint": False}
+
+    @cached_property
+    def _loadings(self) -> Floats:
+        return _families.loadings_of(self.estimates) if self.loadings is None else self.loadings
+
+    def _joint(self, what: str) -> Floats:
+        replicates = np.array([getattr(estimate, what) for estimate in self.estimates])
+        return replicates if self.is_joint else _families.coupled(replicates, self._loadings)
 
     def _each(self, values: Any) -> Any:
         return np.array(values) if self.is_family else values[0]
@@ -144,22 +167,20 @@ class BootstrapResult(Result):
     def bootstrap_distribution(self) -> Floats:
         """The replicates along the last axis, with deviations divided by the weights' constant.
 
-        Replicates on which a statistic is undefined are left out.
+        Replicates on which a statistic is undefined are left out. Kernels with blocks of their own
+        have their replicates paired by rank, according to `covariance`.
         """
-        values = np.array([e.to_statistic(e.centre + e.deviations) for e in self.estimates])
+        members = zip(self.estimates, self._joint("deviations"), strict=True)
+        values = np.array([e.to_statistic(e.centre + deviations) for e, deviations in members])
         return self._each(values[:, ~np.isnan(values).any(axis=0)])
 
     def covariance(self) -> Floats:
         """The estimated covariance matrix of the statistics, in the order of `names`."""
-        if self._is_classical:
-            deviations = np.array([estimate.deviations for estimate in self.estimates])
-            return np.atleast_2d(np.cov(deviations[:, ~np.isnan(deviations).any(axis=0)], ddof=0))
-        influence = np.array([estimate.influence for estimate in self.estimates])
-        return influence @ influence.T
+        return self._loadings @ self._loadings.T
 
     @property
     def _is_classical(self) -> bool:
-        return self.estimates[0].influence is None
+        return self.estimates[0].skew is None
 
     def confidence_interval(
         self,
@@ -167,7 +188,7 @@ class BootstrapResult(Result):
         *,
         method: str | None = None,
         alternative: str = "two-sided",
-        simultaneous: bool = False,
+        simultaneous: bool | str = False,
     ) -> ConfidenceInterval:
         """An interval for the statistic's value under the stationary law.
 
@@ -180,8 +201,9 @@ class BootstrapResult(Result):
             The last three cover less often on short or skewed series.
         alternative : {"two-sided", "less", "greater"}
             As in scipy: "less" gives an upper bound, and "greater" a lower one.
-        simultaneous : bool
-            A band that covers all the statistics at once, from the largest studentised deviation.
+        simultaneous : bool or "bootstrap"
+            A band that covers all the statistics at once. "bootstrap" gives the paper's band, from
+            the largest studentised deviation of each replicate.
 
         Examples
         --------
@@ -211,22 +233,44 @@ class BootstrapResult(Result):
                     method=method,
                 )
         method = method or self._default_method
-        low, high = intervals(self.estimates, level, method, alternative, simultaneous)
+        band = self._band(simultaneous, level, alternative) if simultaneous else None
+        tail = _families.one_tail(level, alternative)
+        low, high = _families.interval_ends(self.estimates, tail, method, alternative, band)
         return ConfidenceInterval(self._each(low.tolist()), self._each(high.tolist()))
+
+    def _band(self, kind: bool | str, level: float, alternative: str) -> _families.Margins | None:
+        if isinstance(kind, str):
+            check_choice("simultaneous", kind, ("bootstrap",))
+        if len(self.estimates) == 1:
+            return None
+        if "bootstrap" in (kind, self.joint_method):
+            pivots = self._joint("pivots")
+            return _families.largest_pivot_band(self.estimates, pivots, level, alternative)
+        return _families.shared_tail_band(self.estimates, self._loadings, level, alternative)
 
     @property
     def _default_method(self) -> str:
         return "percentile" if self._is_classical else "studentized"
 
-    def sup_test(self, null: ArrayLike = 0.0, *, alternative: str = "two-sided") -> SupTest:
-        """Test that every statistic equals ``null``, by the largest studentised deviation.
+    def sup_test(
+        self,
+        null: ArrayLike | None = None,
+        *,
+        alternative: str = "two-sided",
+        method: str | None = None,
+    ) -> SupTest:
+        """Test that every statistic equals ``null``, with a family-wise p-value for each.
 
         Parameters
         ----------
-        null : number or array_like
-            One value for all the statistics, or one for each.
+        null : number or array_like, optional
+            One value for all the statistics, or one for each. The default is the kernel's own: 0
+            for a centre or a correlation, and 0.5 for "wilcoxon". Other kernels need a value.
         alternative : {"two-sided", "less", "greater"}
             Where some statistic lies if the null is false.
+        method : {"holm", "bootstrap"}, optional
+            The default is Holm's adjustment of each statistic's own p-value. "bootstrap" ranks the
+            largest studentised deviation among the replicates', as the paper does.
 
         Examples
         --------
@@ -236,19 +280,42 @@ class BootstrapResult(Result):
         True
         """
         check_choice("alternative", alternative, ALTERNATIVES)
+        method = check_choice("method", method or self.joint_method, _families.JOINT_METHODS)
+        nulls = self._nulls(null)
+        deviations = _families.sided(self._distances(nulls), alternative)
+        pvalues = self._pvalues(nulls, alternative, method)
+        largest = np.fmax.reduce(_families.sided(self._joint("pivots"), alternative))
+        shown = nulls.tolist() if np.ndim(null) or np.ptp(nulls) else float(nulls[0])  # type: ignore[arg-type]
+        return SupTest(
+            statistic=float(deviations.max()),
+            pvalue=float(pvalues.min()),
+            names=self.names,
+            deviations=deviations,
+            pvalues=pvalues,
+            null_distribution=np.sort(largest[~np.isnan(largest)]),
+            settings={**self.settings, "null": shown, "alternative": alternative, "method": method},
+        )
+
+    def _nulls(self, null: ArrayLike | None) -> Floats:
+        if null is None:
+            if lacking := [e.name for e in self.estimates if e.null is None]:
+                raise ValueError(
+                    f"{lacking[0]!r} has no value that stands for no effect. "
+                    "Say which to test, as in sup_test(null=0)."
+                )
+            return np.array([estimate.null for estimate in self.estimates])
         nulls, size = np.asarray(null, dtype=float), len(self.estimates)
         if nulls.shape not in ((), (size,)) or not np.isfinite(nulls).all():
             raise ValueError(f"null must be one finite number or {size:,} of them, not {null!r}.")
-        observed, largest, pvalues = step_down(self.estimates, np.resize(nulls, size), alternative)
-        return SupTest(
-            statistic=float(observed.max()),
-            pvalue=float(pvalues.min()),
-            names=self.names,
-            deviations=observed,
-            pvalues=pvalues,
-            null_distribution=largest,
-            settings={**self.settings, "null": nulls.tolist(), "alternative": alternative},
-        )
+        return np.resize(nulls, size)
+
+    def _distances(self, nulls: Floats) -> Floats:
+        return np.array([*map(Estimate.distance_from, self.estimates, nulls)])
+
+    def _pvalues(self, nulls: Floats, alternative: str, method: str) -> Floats:
+        if method == "holm":
+            return _families.holm(self.estimates, nulls, alternative)
+        return _families.step_down(self._distances(nulls), self._joint("pivots"), alternative)
 
     def _shown_interval(self) -> tuple[dict[str, Any], Floats]:
         """The options and the ends of the interval that tables show."""
@@ -283,18 +350,30 @@ class BootstrapResult(Result):
 
     def _summary(self) -> dict[str, Any]:
         table = {key: row if self.is_family else row[0] for key, row in self._table().items()}
-        data = {"n": len(self.blocks.labels), "columns": self.columns}
+        data = {"n": self.blocks.n_rows, "columns": self.columns}
         return {**table, **self._shown_interval()[0], **data, "blocks": self.blocks.summary()}
+
+    def _describe_blocks(self) -> str:
+        most = max(estimate.count for estimate in self.estimates)
+        if self._is_classical or most == self.blocks.count:
+            return self.blocks.describe()
+        return f"each statistic's own, from {most:,} down to {self.blocks.describe()}"
+
+    def _notes(self) -> list[str]:
+        names = [e.name for e in self.estimates if e.widening >= MOST_WIDENING]
+        shown = ", ".join(names[:3]) + ", ..." * (len(names) > 3)
+        note = f"The series is short for its memory, so the margins of {shown} were doubled."
+        return [f"{note} A longer series is safer."] if names else []
 
     def _facts(self) -> list[tuple[str, str]]:
         chains, n_tuples = self.settings["chains"], self.settings["n_tuples"]
         columns = ", ".join(map(str, self.columns[:12])) + ", ..." * (len(self.columns) > 12)
-        rows = f"{len(self.blocks.labels):,} rows" + f" in {chains:,} chains" * (chains > 1)
+        rows = f"{self.blocks.n_rows:,} rows" + f" in {chains:,} chains" * (chains > 1)
         if self.settings.get("transform"):
             columns += f", as {self.settings['transform']}"
         return [
             ("Data", f"{rows}; {'column' if len(self.columns) == 1 else 'columns'} {columns}"),
-            ("Blocks", self.blocks.describe()),
+            ("Blocks", self._describe_blocks()),
             ("Replicates", f"{self.settings['n_resamples']:,}, {self.settings['weights']} weights"),
             *([("Tuples", f"at most {n_tuples:,}, drawn at random")] if n_tuples else []),
         ]
@@ -303,7 +382,7 @@ class BootstrapResult(Result):
         options, ends = self._shown_interval()
         kind = [f"{100 * options['confidence_level']:g}%", options["method"]]
         kind += ["one-sided"] * (options["alternative"] != "two-sided")
-        kind += ["simultaneous"] * options["simultaneous"]
+        kind += ["simultaneous"] * bool(options["simultaneous"])
         rows = [
             [e.name, *(format_to_error(v, e.standard_error) for v in (e.statistic, error, *pair))]
             for e, pair in zip(self.estimates[:MOST_PRINTED_ROWS], ends.T, strict=False)
@@ -314,7 +393,7 @@ class BootstrapResult(Result):
             [*self._facts(), ("Interval", ", ".join(kind))],
             ["kernel", "statistic", "standard error", "low", "high"],
             rows,
-            rows_left_out(len(self.estimates)),
+            [*self._notes(), *rows_left_out(len(self.estimates))],
         )
 
     def plot(
@@ -368,5 +447,23 @@ class BootstrapResult(Result):
         series = self.series if data is None else as_series(data)
         if series is None:
             raise ValueError("A pickled or saved result does not hold its series. Pass data=.")
-        labels = series.align(self.blocks.labels, "The result's blocks")
-        return series.columns, [str(name) for name in series.names], labels
+        if series.n != self.blocks.n_rows:
+            raise ValueError(f"data has {series.n:,} rows, and the result {self.blocks.n_rows:,}.")
+        return series.columns, [str(name) for name in series.names], self._labels_of(series)
+
+    def _labels_of(self, series: Series) -> Indices | None:
+        """Stored cycles have lost their labels. Automatic ones can be cut again from the data."""
+        if self.blocks.tally is None:
+            return series.align(self.blocks.labels)
+        if set(self.columns) <= set(series.names):
+            series = series.select([*map(series.position, self.columns)])
+        if self.blocks.method == "auto" and (cycles := frequent_cycles(series)):
+            labels = merge_units(cycles[0], series, self.blocks.count)
+            if np.array_equal(np.sort(np.bincount(labels)), self.blocks.lengths):
+                return labels
+        return None
+
+
+@migrates("ustat.BootstrapResult", to=2)
+def _keep_the_shared_weights(stored: Fields) -> Fields:
+    return {**stored, "is_joint": True, "joint_method": "bootstrap"}

@@ -9,7 +9,7 @@ beside it. A *replicate* is the statistic under one draw of *weights*, one a blo
 `Blocks` is defined here, because users' pickles name this module.
 
 _rules: atoms, fixed lengths and labels, and the reading of the ``blocks`` option.
-_automatic: the default blocks, and the one estimate of memory.
+_automatic: the one block rule, and the widening of intervals and tests.
 _nummelin: cycles by splitting, from the chances of regeneration that _splitting finds.
 _weights: the schemes of weights. _picks counts Efron's draws.
 _classical: the circular and the stationary bootstrap, as weights on single rows.
@@ -22,7 +22,7 @@ from typing import Any
 
 import numpy as np
 
-from tuplestat._core._format import stored_as
+from tuplestat._core._format import Fields, migrates, stored_as
 from tuplestat.ustat._data._series import Series
 from tuplestat.ustat._data._types import Indices
 
@@ -35,7 +35,8 @@ class Blocks:
     Attributes
     ----------
     labels : ndarray
-        Each row's block, from 0. Rows that were dropped have -1.
+        Each row's block, from 0. Rows that were dropped have -1. Cycles and clusters tell
+        something of each row, so once pickled or saved they have None.
     method : str
         The rule that made them, such as "auto" or "atom".
     reason : str
@@ -49,16 +50,29 @@ class Blocks:
     method: str
     reason: str
     leftover: float = 0.0
+    marks_rows: bool = False  # whether the labels depend on more than the rows' positions
+    tally: Indices | None = None  # without labels: the rows dropped, then the sorted lengths
+
+    def _stored_instead(self) -> Fields:
+        if not self.marks_rows or self.tally is not None:
+            return {}
+        lengths = self.lengths
+        return {"labels": None, "tally": np.append(self.n_rows - lengths.sum(), np.sort(lengths))}
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows, with those that were dropped."""
+        return len(self.labels) if self.tally is None else int(self.tally.sum())
 
     @property
     def count(self) -> int:
         """The number of blocks."""
-        return int(self.labels.max()) + 1
+        return int(self.labels.max()) + 1 if self.tally is None else len(self.tally) - 1
 
     @property
     def lengths(self) -> Indices:
         """The number of rows in each block."""
-        return np.bincount(self.labels + 1)[1:]
+        return np.bincount(self.labels + 1)[1:] if self.tally is None else self.tally[1:]
 
     def __len__(self) -> int:
         return self.count
@@ -95,3 +109,9 @@ class Blocks:
         labels = np.empty_like(self.labels)
         labels[series.source_rows] = self.labels
         return replace(self, labels=labels)
+
+
+@migrates("ustat.Blocks", to=2)
+def _tell_which_mark_rows(stored: Fields) -> Fields:
+    marks_rows = stored["method"] == "labels" or stored["reason"].startswith("cycles")
+    return {**stored, "marks_rows": marks_rows}

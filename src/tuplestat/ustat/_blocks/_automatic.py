@@ -1,70 +1,59 @@
-"""The automatic blocks: cycles or single rows, merged until little memory is left between them.
+"""The one block rule: cycles or single rows, merged until little memory is left between them.
 
 With blocks of b units the variance is too small by a share of about kappa / b, where kappa is the
-mean lag of the autocorrelations. With L blocks, studentising costs a share of about 1 / L. The rule
-balances the two, so b grows as sqrt(units * kappa), and the share that remains is added back.
+memory. With L blocks, studentising costs a share of about 1 / L. The rule balances the two, so b
+grows as sqrt(units * kappa), and the share that remains is added back.
+
+A series that is few memories long understates its own error just when it is off centre. Intervals
+and tests therefore also take a *widening*, which has the form of a Bartlett correction.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from tuplestat._core._threads import map_tasks
 from tuplestat.ustat._blocks import Blocks
 from tuplestat.ustat._blocks._rules import FEWEST_BLOCKS, cycles, format_state
+from tuplestat.ustat._data._memory import autocovariances, memory, standardised
 from tuplestat.ustat._data._series import Series
-from tuplestat.ustat._data._types import Floats, Indices, Mask
+from tuplestat.ustat._data._types import Floats, Indices
 
 MOST_AUTO_BLOCKS = 200
+MOST_WIDENING = 2.0
+_ENOUGH_BLOCKS = 50  # more cost time, and shorten an interval by 2% at most
 _FEWEST_VISITS = 30
-_FACTOR = 1.0
 _MOST_LEFTOVER = 0.3  # beyond this, kappa / b is no guide to the bias
 
 
-def standardised(influence: Floats) -> Floats:
-    """Centred, and on a scale at which squares cannot overflow."""
-    centred = influence - influence.mean()
-    centred /= max(centred.max(), -centred.min()) or 1.0
-    return centred
+class Choice(NamedTuple):
+    """One statistic's blocks. Those that the user chose have no memory and no widening."""
+
+    blocks: Blocks
+    memory: float | None = None  # of its influence values, in rows
+    widening: float = 1.0
+    rank_memory: float = 0.0  # the longest among the columns that it reads
 
 
-def autocovariances(z: Floats | Indices) -> Floats:
-    """The sums of z[t] z[t + lag] for every lag. Nothing is centred or divided."""
-    size = 1 << (2 * len(z) - 1).bit_length()
-    spectrum = np.fft.rfft(z, size)
-    return np.fft.irfft(spectrum.real**2 + spectrum.imag**2, size)[: len(z)]
+def widening(kappa: float, kurtosis: float, n: int) -> float:
+    """W, the factor on an interval's margins, for a memory of ``kappa`` in ``n`` rows."""
+    return min(MOST_WIDENING, 1 + 3 * kappa * (kurtosis + 3) / n)
 
 
-def memory(gamma: Floats) -> float:
-    """kappa = sum |k| rho_k / sum rho_k, cut at the first non-positive pair of lags.
-
-    ``gamma`` has an autocovariance for every lag; the first half of them is used.
-    """
-    if len(gamma) < 2 or gamma[0] <= 0:
-        return 0.0
-    pairs = gamma[2 : 2 * (len(gamma) // 4)].reshape(-1, 2).sum(axis=1)
-    kept_pairs = int(np.argmax(np.append(pairs, 0.0) <= 0))
-    rho = gamma[1 : 2 * kept_pairs + 2] / gamma[0]
-    moment = 2 * np.arange(1, len(rho) + 1) @ rho
-    return max(0.0, float(moment / max(1 + 2 * rho.sum(), 0.01)))
+def block_count(units: int, kappa: float, n: int, most: int = MOST_AUTO_BLOCKS) -> int:
+    """How many blocks to make of ``units`` pieces of ``n`` rows, for a memory in those pieces."""
+    wanted = units / max(1.0, math.sqrt(units * kappa))
+    return int(min(units, most, max(_ENOUGH_BLOCKS, math.sqrt(n)), max(FEWEST_BLOCKS, wanted)))
 
 
-def merge_units(
-    base: Indices,
-    series: Series,
-    kappa: float,
-    *,
-    factor: float,
-    fewest: int,
-    most: int = MOST_AUTO_BLOCKS,
-) -> Indices:
+def merge_units(base: Indices, series: Series, count: int) -> Indices:
     """Merges the consecutive units that ``base`` labels into blocks, within each chain."""
     units = int(base[-1]) + 1
-    wanted = units / max(1.0, factor * math.sqrt(units * kappa))
-    count = int(min(units, most, max(fewest, wanted)))
+    if len(series.chain_starts) == 1:
+        return base * count // units
     first = base[series.chain_starts]
     sizes = np.diff(first, append=units)
     # Each chain has one block, and a share of the others in proportion to its further units.
@@ -75,8 +64,20 @@ def merge_units(
     return (merged + np.repeat(np.cumsum(shares) - shares, sizes))[base]
 
 
-def _most_frequent_row(series: Series) -> Mask | None:
-    """Its visits, if there are enough of them."""
+def merged_blocks(
+    base: Indices, what: str, kappa: float, series: Series, most: int = MOST_AUTO_BLOCKS
+) -> Blocks:
+    """The blocks for a memory of ``kappa`` units, which ``base`` labels and ``what`` names."""
+    units = int(base[-1]) + 1
+    labels = merge_units(base, series, block_count(units, kappa, series.n, most))
+    cuts = int(labels[-1]) + 1 - len(series.chain_starts)
+    leftover = min(kappa * cuts / units, _MOST_LEFTOVER)
+    reason = f"{what}, merged for a memory of {kappa * (series.n / units):.3g} rows"
+    return Blocks(labels, "auto", reason, leftover)
+
+
+def frequent_cycles(series: Series) -> tuple[Indices, str] | None:
+    """The cycles between visits to the most frequent row, if it has enough, and their name."""
     columns = range(len(series.names))
     if any(series.ranking(j).n_groups > series.n - _FEWEST_VISITS + 1 for j in columns):
         return None
@@ -84,41 +85,31 @@ def _most_frequent_row(series: Series) -> Mask | None:
     for column in columns[1:]:
         ranking = ranking.refined_by(series.ranking(column))
     group = ranking.sizes.argmax()
+    rows = ranking.order[ranking.starts[group] : ranking.starts[group + 1]]
+    if len(rows) < _FEWEST_VISITS:
+        return None
     visits = np.zeros(series.n, dtype=bool)
-    visits[ranking.order[ranking.starts[group] : ranking.starts[group + 1]]] = True
-    return visits if visits.sum() >= _FEWEST_VISITS else None
+    visits[rows] = True
+    state = format_state(series.columns[:, rows[0]])
+    what = f"cycles between {len(rows):,} visits to the most frequent value, {state}"
+    return cycles(visits, series), what
 
 
-def auto_blocks(
-    series: Series, influences: Iterable[Floats], most: int = MOST_AUTO_BLOCKS, workers: int = 1
-) -> Blocks:
-    """Blocks long enough for the influence series with the longest memory."""
-    candidates = [(np.arange(series.n), "runs of rows")]
-    visits = _most_frequent_row(series)
-    if visits is not None:
-        state = format_state(series.columns[:, visits.argmax()])
-        what = f"cycles between {visits.sum():,} visits to the most frequent value, {state}"
-        candidates.insert(0, (cycles(visits, series), what))
-
-    def memories(influence: Floats) -> list[float]:
-        centred = standardised(influence)
-        return [memory(autocovariances(np.bincount(base, centred))) for base, _ in candidates]
-
-    kappas = np.max([*map_tasks(memories, influences, workers)], axis=0)
-    *by_cycles, by_rows = (
-        _merged(base, what, float(kappa), series, most)
-        for (base, what), kappa in zip(candidates, kappas, strict=True)
-    )
-    # A sampler that sticks once at one value gives many tiny cycles and a few huge ones.
-    for blocks in by_cycles:
-        shares = blocks.lengths / series.n
-        if shares.max() <= 0.5 and 1 / (shares @ shares) >= by_rows.count / 2:
-            return blocks
-    return by_rows
-
-
-def _merged(base: Indices, what: str, kappa: float, series: Series, most: int) -> Blocks:
-    labels = merge_units(base, series, kappa, factor=_FACTOR, fewest=FEWEST_BLOCKS, most=most)
-    cuts = int(labels[-1]) + 1 - len(series.chain_starts)
-    leftover = min(kappa * cuts / (int(base[-1]) + 1), _MOST_LEFTOVER)
-    return Blocks(labels, "auto", f"{what}, merged for a memory of {kappa:.2g}", leftover)
+def auto_blocks(series: Series, influence: Floats, most: int = MOST_AUTO_BLOCKS) -> Choice:
+    """The blocks and the widening of a statistic that reads every column of ``series``."""
+    centred = standardised(influence)
+    kappa = memory(autocovariances(centred))
+    blocks = merged_blocks(np.arange(series.n), "runs of rows", kappa, series, most)
+    if (found := frequent_cycles(series)) is not None:
+        between = memory(autocovariances(np.bincount(found[0], centred).astype(float)))
+        by_cycles = merged_blocks(*found, between, series, most)
+        shares = by_cycles.lengths / series.n
+        # A sampler that sticks once at one value gives many tiny cycles and a few huge ones.
+        is_even = shares.max() <= 0.5 and 1 / (shares @ shares) >= blocks.count / 2
+        if is_even and by_cycles.count >= FEWEST_BLOCKS:
+            blocks = replace(by_cycles, marks_rows=True)
+    squares = np.square(centred, out=centred)
+    kurtosis = series.n * float(squares @ squares) / (float(squares.sum()) ** 2 or 1.0)
+    # A sample that lacks its share of excursions looks calm, but its ranks still show the memory.
+    of_ranks = max(series.ranking(j).memory for j in range(len(series.names)))
+    return Choice(blocks, kappa, widening(max(kappa, of_ranks), kurtosis, series.n), of_ranks)

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tuplestat.ustat._blocks._automatic import autocovariances, memory, standardised
 from tuplestat.ustat._blocks._rules import FEWEST_BLOCKS
 from tuplestat.ustat._blocks._weights import Weights
+from tuplestat.ustat._data._memory import memory_of
 from tuplestat.ustat._data._types import Floats, Indices
 
 # Politis and White's optimal length is (factor kappa^2 n)^(1/3).
@@ -19,7 +19,7 @@ LENGTH_FACTORS = {"circular": 1.5, "stationary": 1.0}
 
 
 def auto_length(scheme: str, influences: Iterable[Floats], n: int) -> int:
-    kappa = max(memory(autocovariances(standardised(z))) for z in influences)
+    kappa = max(map(memory_of, influences))
     wanted = math.ceil((LENGTH_FACTORS[scheme] * kappa**2 * n) ** (1 / 3))
     return max(1, min(wanted, n // FEWEST_BLOCKS))
 

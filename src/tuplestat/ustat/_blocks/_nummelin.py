@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tuplestat.ustat._blocks import Blocks
-from tuplestat.ustat._blocks._automatic import autocovariances, memory, merge_units
-from tuplestat.ustat._blocks._rules import FEWEST_BLOCKS, BlockRule, cycles
+from tuplestat.ustat._blocks._automatic import block_count, merge_units
+from tuplestat.ustat._blocks._rules import BlockRule, cycles
 from tuplestat.ustat._blocks._splitting import Density, regeneration_chances
+from tuplestat.ustat._data._memory import memory_of
 from tuplestat.ustat._data._ranking import rank_scores
 from tuplestat.ustat._data._series import Series
 from tuplestat.ustat._data._types import Indices
@@ -30,16 +31,16 @@ class _Nummelin(BlockRule):
         )
         if self.merge:
             kappa = _memory_left(series, labels)
-            labels = merge_units(labels, series, kappa, factor=1.0, fewest=FEWEST_BLOCKS)
+            labels = merge_units(labels, series, block_count(int(labels[-1]) + 1, kappa, series.n))
             reason += f", merged for a memory of {kappa:.2g}"
-        return Blocks(labels, "nummelin", reason)
+        return Blocks(labels, "nummelin", reason, marks_rows=True)
 
 
 def _memory_left(series: Series, labels: Indices) -> float:
     """The longest memory between cycles, in the level or the spread of any column."""
     levels = (rank_scores(series.ranking(column)) for column in range(len(series.names)))
     return max(
-        memory(autocovariances(np.bincount(labels, feature - feature.mean())))
+        memory_of(np.bincount(labels, feature - feature.mean()).astype(float))
         for level in levels
         for feature in (level, np.abs(level))
     )

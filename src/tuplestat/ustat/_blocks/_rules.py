@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -57,7 +56,7 @@ class _Atom(BlockRule):
             complete[labels[last_rows[~visits[last_rows]]]] = False
             labels = np.where(complete, np.cumsum(complete) - 1, -1)[labels]
             reason += ", without the incomplete ends"
-        return Blocks(labels, "atom", reason)
+        return Blocks(labels, "atom", reason, marks_rows=True)
 
     def _visits(self, series: Series) -> tuple[Mask, str]:
         if callable(self.where):
@@ -161,32 +160,43 @@ def _labelled(labels: object, series: Series) -> Blocks:
     if len(series.chain_starts) > 1:
         chain = np.repeat(np.arange(len(series.chain_starts)), series.chain_lengths)
         codes = number_labels(chain * series.n + codes, series.n, "blocks")
-    return Blocks(codes, "labels", "the labels given")
+    return Blocks(codes, "labels", "the labels given", marks_rows=True)
+
+
+def is_automatic(blocks: object) -> bool:
+    return isinstance(blocks, str) and blocks == "auto"
+
+
+def require_length(series: Series, fewest: int = FEWEST_BLOCKS) -> None:
+    if series.n < fewest:
+        raise ValueError(
+            f"The series has {series.n} rows, and at least {fewest} blocks are needed. "
+            "Use a longer series."
+        )
 
 
 def resolve_blocks(
     blocks: object,
     series: Series,
     *,
-    auto: Callable[[], Blocks],
     fewest: int = FEWEST_BLOCKS,
     rng: np.random.Generator | None = None,
 ) -> Blocks:
-    """The blocks that the ``blocks`` option asks for. ``auto`` is the caller's automatic rule."""
-    if series.n < fewest:
-        raise ValueError(
-            f"The series has {series.n} rows, and at least {fewest} blocks are needed. "
-            "Use a longer series."
-        )
+    """The blocks that the ``blocks`` option asks for, unless `is_automatic`."""
+    require_length(series, fewest)
     if isinstance(blocks, BlockRule):
         found = blocks.split(series, np.random.default_rng(0) if rng is None else rng)
     elif isinstance(blocks, Blocks):
+        if blocks.tally is not None:
+            raise ValueError(
+                f"These blocks ({blocks.reason}) were pickled or saved, which leaves out their "
+                "labels. Pass the rule or the labels that made them."
+            )
         found = replace(blocks, labels=series.align(blocks.labels, "blocks"))
     elif not isinstance(blocks, str):
         found = _labelled(blocks, series)
-    elif check_choice("blocks", blocks, ("auto", "iid")) == "auto":
-        found = auto()
     else:
+        check_choice("blocks", blocks, ("auto", "iid"))
         found = Blocks(np.arange(series.n), "iid", "rows taken as independent, as asked")
     if found.count < fewest:
         raise InputError(

@@ -12,6 +12,8 @@ _times: time order, and the rows some steps apart. A *gap* is a missing value or
 _input: checks and orders the rows, forms pairs, and then closes the gaps.
 _transform: differences, log returns and lagged pairs, within chains.
 _ranking: rankings, on the compiled sorts and scans of _order.
-_drift: refuses a series that drifts.
+_memory: the one estimate of memory, on the compiled _scales.
+_cosines: the null model of a trend or a change.
+_drift: refuses a series that drifts or has seasons, and chains that disagree.
 _types: names for arrays.
 """

@@ -1,26 +1,179 @@
-"""Refuses series whose level wanders, which no block bootstrap can serve."""
+"""Refuses series that are not stationary, which no block bootstrap can serve, and says why.
 
+Everything is judged on ranks, and all but seasons on their means over up to 100 stretches.
+"""
+
+from __future__ import annotations
+
+import math
 from collections.abc import Hashable
+from functools import cache
 from typing import NoReturn
 
 import numpy as np
 
 from tuplestat._core._errors import InputError, Option, Remedy
+from tuplestat.ustat._data._cosines import SlowNoise, excursion, null_excursions, without_step
+from tuplestat.ustat._data._ranking import Ranking, rank_scores
 from tuplestat.ustat._data._series import Series
-from tuplestat.ustat._data._types import Floats
+from tuplestat.ustat._data._types import Floats, Indices
 
-_STRETCHES = 20
-_LEAST_RATIO = 0.8  # independent stretches give about 2
+_FEWEST_ROWS, _STRETCHES, _CHAIN_STRETCHES = 20, 100, 20
+# Von Neumann ratios. Independent stretches give about 2, and a random walk about 0.07.
+_WANDERING, _SMOOTH_WANDERING, _WARMING_UP, _SETTLED = 0.11, 0.16, 0.8, 1.4
+_SMOOTH_ROWS = 0.3  # of the stretches' ratio
+_LEVEL, _CHAINS_LEVEL = 0.002, 0.01  # for all the columns together
+_NOTABLE_EXCURSION = 1.36  # Kolmogorov's 5% point
+_SEASONS_SHARE, _SEASONS_PEAK = 0.1, 50
+_PARTS, _SHORTEST_COMPARED = 5, 50
+
+_DIFFERENCE = Remedy(
+    "Difference or detrend it (for prices, take log returns)",
+    "Pass --difference, or --log-returns for prices, or detrend it",
+)
 
 
-def _stretch_means(values: Floats) -> Floats:
-    starts = -(-np.arange(_STRETCHES + 1) * len(values) // _STRETCHES)
-    return np.add.reduceat(values, starts[:-1]) / np.diff(starts)
+def check_drift(series: Series) -> None:
+    """Raises for the first column with seasons, a shift, a trend, or chains that disagree."""
+    columns = len(series.names)
+    for column, name in enumerate(series.names if series.n >= _FEWEST_ROWS else ()):
+        ranking = series.ranking(column)
+        if len(series.chain_starts) > 1:
+            _check_chains(name, series, column)
+        if (period := _season(ranking)) is not None:
+            fault = f"has seasons: it repeats about every {period:,.{int(period < 20)}f} rows"
+            _refuse(name, fault, "Subtract each season's mean first")
+        _check_level(name, ranking, columns)
 
 
-def _von_neumann_ratio(means: Floats) -> float:
-    spread = np.sum((means - means.mean()) ** 2)
-    return float(np.sum(np.diff(means) ** 2) / spread) if spread > 0 else np.inf
+def _refuse(name: Hashable, fault: str, remedy: str | Remedy, counter: bool = False) -> NoReturn:
+    hint = "If it is a time or a counter, name the other columns with --columns. " * counter
+    raise InputError(
+        "Column {name!r} {fault}. {remedy}. "
+        "{columns}If you know that it is stationary, pass {option}.",
+        name=name,
+        fault=fault,
+        remedy=remedy,
+        columns=Remedy("", hint),
+        option=Option("assume_stationary", True),
+    )
+
+
+def _edges(n: int, count: int) -> Indices:
+    return -(-np.arange(count + 1) * n // count)
+
+
+def _stretch_means(values: Floats, count: int) -> Floats:
+    edges = _edges(len(values), count)
+    return np.add.reduceat(values, edges[:-1]) / (edges[1:] - edges[:-1])
+
+
+def _von_neumann_ratio(centred: Floats) -> float:
+    steps, spread = centred[1:] - centred[:-1], centred @ centred
+    return float(steps @ steps / spread) if spread > 1e-20 else math.inf
+
+
+@cache
+def _null_excursions(count: int) -> Floats:
+    return null_excursions(count, 500, np.random.default_rng(0))
+
+
+def _check_level(name: Hashable, ranking: Ranking, columns: int) -> None:
+    n = len(ranking.order)
+    count, level = min(n, _STRETCHES), _LEVEL / columns
+    means = _stretch_means(ranking.scores, count)
+    means -= means.mean()
+    farthest = excursion(means)[1]
+    if farthest > _NOTABLE_EXCURSION * math.sqrt(means @ means) + 1e-9:
+        time: Floats = np.arange(count, dtype=float) - (count - 1) / 2
+        lean = float(time @ means)
+        stepped, sloped = (
+            without_step(means, _best_step(means)),
+            means - time * (lean / (time @ time)),
+        )
+        if stepped @ stepped < sloped @ sloped and _is_shift(stepped, farthest, level):
+            rows = _best_step(ranking.scores)
+            fault = f"drifts: its level shifts after about {rows:,} of its {n:,} rows"
+            _refuse(name, fault, "Analyse the two parts separately")
+        if _is_settled(sloped) and SlowNoise.fit(sloped).contrast_pvalue(time, lean) < level:
+            side = "an upward" if lean > 0 else "a downward"
+            _refuse(name, f"drifts: it has {side} trend", _DIFFERENCE, counter=True)
+    ratio = _von_neumann_ratio(means)
+    # A walk is smoother from row to row than from stretch to stretch. Regimes under noise are not.
+    is_smooth = 2 * (1 - ranking.autocorrelations[1]) < max(_SMOOTH_ROWS, 1.5 * count / n) * ratio
+    if ratio < (_SMOOTH_WANDERING if is_smooth else _WANDERING) / columns**0.25:
+        fault = (
+            "drifts: it wanders like a random walk or a trend, too slowly for a stationary series "
+            f"of this length (von Neumann ratio {ratio:.2g})"
+        )
+        _refuse(name, fault, _DIFFERENCE, counter=True)
+
+
+def _best_step(centred: Floats) -> int:
+    """How many values come before it, by least squares."""
+    before = np.arange(1.0, len(centred))
+    return int(np.argmax(np.cumsum(centred[:-1]) ** 2 / (before * before[::-1]))) + 1
+
+
+def _is_settled(residuals: Floats) -> bool:
+    """Where a step or a slope leaves memory behind, more of that could explain them."""
+    return _von_neumann_ratio(residuals) > _SETTLED
+
+
+def _is_shift(residuals: Floats, farthest: float, level: float) -> bool:
+    if not _is_settled(residuals):
+        return False
+    noise, count = SlowNoise.fit(residuals), len(residuals)
+    halves = np.where(np.arange(count) < count // 2, 1 - count // 2 / count, -(count // 2) / count)
+    if noise.contrast_pvalue(halves, farthest) >= level:  # a lower bound, and far quicker
+        return False
+    return noise.excursion_pvalue(farthest, _null_excursions(count)) < level
+
+
+def _season(ranking: Ranking) -> float | None:
+    """The period of a sinusoid of three cycles or more that stands far above its neighbours."""
+    power, scores = ranking.periodogram, ranking.scores
+    n, size = len(scores), 2 * (len(power) - 1)
+    first = 3 * size // n
+    peak = first + int(power[first:].argmax())
+    if 2 * power[peak] < 0.75 * _SEASONS_SHARE * n**2:  # the grid may miss a quarter of a peak
+        return None
+    near = np.sort(power[max(peak - 12, 1) : peak + 13])
+    if power[peak] < _SEASONS_PEAK / 4 * near[len(near) // 2]:
+        return None
+    fits = {}
+    for frequency in np.minimum(peak + np.arange(-2, 3) / 4, size / 2) / size:
+        angles = 2 * np.pi * frequency * np.arange(n)
+        design = np.array([np.ones(n), np.cos(angles), np.sin(angles)])
+        slopes = np.linalg.lstsq(design @ design.T, design @ scores, rcond=1e-9)[0]
+        fits[frequency] = slopes @ design
+    frequency, fit = max(fits.items(), key=lambda item: float(item[1] @ item[1]))
+    lowest = max(1, min(round(frequency * n) - 5, n // 2 - 10))
+    background = np.sum(np.abs(np.fft.rfft(scores - fit)[lowest : lowest + 11]) ** 2) / (10 * n)
+    is_season = fit @ fit > max(_SEASONS_PEAK * background, _SEASONS_SHARE * n)
+    return float(1 / frequency) if is_season else None
+
+
+def _check_chains(name: Hashable, series: Series, column: int) -> None:
+    ranking, columns = series.ranking(column), len(series.names)
+    course = _shared_course(ranking.scores, series)
+    # The ratio's lower tail falls off as about its eighth power.
+    least = _WARMING_UP * min(1.0, 2 / columns) ** (1 / 8)
+    if course is not None and _von_neumann_ratio(course - course.mean()) < least:
+        _refuse(name, "drifts within its chains", "Drop the warm-up, or detrend")
+    distances = Ranking.of(np.abs(series.columns[column] - ranking.ascending[series.n // 2]))
+    for feature, ranks in (("level", ranking.scores), ("spread", rank_scores(distances))):
+        if _chains_disagree(ranks, series):
+            fault = f"is not one process: its chains disagree in {feature}"
+            _refuse(name, fault, "Run the chains for longer, or analyse them separately")
+
+
+def _by_chain(values: Floats, series: Series, count: int, shortest: int) -> Floats:
+    """The means over ``count`` stretches of each chain that has ``shortest`` rows or more."""
+    kept = series.chain_lengths >= shortest
+    starts, lengths = series.chain_starts[kept, None], series.chain_lengths[kept, None]
+    edges = starts - (-np.arange(count + 1) * lengths // count)
+    return np.diff(np.append(0.0, np.cumsum(values))[edges]) / np.diff(edges)
 
 
 def _shared_course(ranks: Floats, series: Series) -> Floats | None:
@@ -28,51 +181,28 @@ def _shared_course(ranks: Floats, series: Series) -> Floats | None:
 
     One chain's stretches are short, so memory alone makes them wander, but each in its own way.
     """
-    chains = [c for c in np.split(ranks, series.chain_starts[1:]) if len(c) >= _STRETCHES]
-    if len(chains) < 2:
+    means = _by_chain(ranks, series, _CHAIN_STRETCHES, _CHAIN_STRETCHES)
+    if len(means) < 2:
         return None
-    means = np.array([_stretch_means(chain - chain.mean()) for chain in chains])
+    means -= means.mean(axis=1, keepdims=True)
     course = means.mean(axis=0)
-    by_chance = means.var(axis=0, ddof=1).mean() / len(chains)
+    by_chance = means.var(axis=0, ddof=1).mean() / len(means)
     # Roughly the 99% point of an F ratio whose 20 stretches are worth four independent ones.
-    return course if course.var() > (4 + 8 / (len(chains) - 1)) * by_chance else None
+    return course if course.var() > (4 + 8 / (len(means) - 1)) * by_chance else None
 
 
-def _refuse(
-    name: Hashable, fault: str, ratio: float, least: float, remedy: str | Remedy
-) -> NoReturn:
-    raise InputError(
-        "Column {name!r} {fault}: its level moves too slowly for a stationary series of this "
-        "length (von Neumann ratio {ratio:.2f}, below {least:.2g}). {remedy}. "
-        "{columns}If you know that it is stationary, pass {option}.",
-        name=name,
-        fault=fault,
-        ratio=ratio,
-        least=least,
-        remedy=remedy,
-        columns=Remedy("", "If it is a time or a counter, name the other columns with --columns. "),
-        option=Option("assume_stationary", True),
-    )
+def _chains_disagree(ranks: Floats, series: Series) -> bool:
+    """Whether some chain's mean is farther from the others' than its own fifths can explain."""
+    fifths = _by_chain(ranks, series, _PARTS, _SHORTEST_COMPARED)
+    count = len(fifths)
+    if count < 2:
+        return False
+    means, noise = fifths.mean(axis=1), fifths.var(axis=1, ddof=1) / _PARTS
+    noise = np.maximum(noise, noise.mean()) * (count - 1) / count + 1e-20
+    worst = np.max(np.abs(means - means.mean()) / np.sqrt(noise)) / 1.5  # fifths are related
+    if worst < 2.5:  # below every critical value, which saves importing SciPy
+        return False
+    from scipy.special import stdtr
 
-
-def check_drift(series: Series) -> None:
-    """Compares the mean ranks of neighbouring stretches with their overall spread."""
-    if series.n < _STRETCHES:
-        return
-    fault = "drifts"
-    remedy: str | Remedy = Remedy(
-        "Difference or detrend it (for prices, take log returns)",
-        "Pass --difference, or --log-returns for prices, or detrend it",
-    )
-    if len(series.chain_starts) > 1:
-        fault, remedy = "drifts, or its chains disagree", "Run the chains for longer"
-    # The ratio's lower tail falls off as about its eighth power. This keeps false refusals of
-    # a wide table as rare as those of a pair of columns.
-    least = _LEAST_RATIO * min(1.0, 2 / len(series.names)) ** (1 / 8)
-    for column, name in enumerate(series.names):
-        ranks = series.ranking(column).midranks()
-        if (ratio := _von_neumann_ratio(_stretch_means(ranks))) < least:
-            _refuse(name, fault, ratio, least, remedy)
-        course = _shared_course(ranks, series)
-        if course is not None and (ratio := _von_neumann_ratio(course)) < least:
-            _refuse(name, "drifts within its chains", ratio, least, "Drop the warm-up, or detrend")
+    tail = 2 * stdtr((_PARTS - 1) * count, -worst)
+    return bool(tail < _CHAINS_LEVEL / (count * len(series.names)))

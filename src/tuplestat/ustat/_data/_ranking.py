@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from tuplestat.ustat._data._memory import memory, periodogram
 from tuplestat.ustat._data._order import stable_order
 from tuplestat.ustat._data._types import Floats, Indices
 
@@ -44,6 +46,26 @@ class Ranking:
     def midranks(self) -> Floats:
         """Each row's rank from 1, with ties averaged."""
         return self.by_row((self.starts[:-1] + self.starts[1:] + 1) / 2)
+
+    @cached_property
+    def scores(self) -> Floats:
+        """Midranks with mean 0 and variance 1, by row."""
+        scores = self.midranks()
+        scores -= (len(scores) + 1) / 2
+        scores /= np.sqrt(scores @ scores / len(scores)) or 1.0
+        return scores
+
+    @cached_property
+    def periodogram(self) -> Floats:
+        return periodogram(self.scores)
+
+    @cached_property
+    def autocorrelations(self) -> Floats:
+        return np.fft.irfft(self.periodogram)[: len(self.order)] / len(self.order)
+
+    @cached_property
+    def memory(self) -> float:
+        return memory(self.autocorrelations)
 
     def refined_by(self, other: Ranking) -> Ranking:
         """The lexicographic order: this column first, and ``other`` within its ties."""

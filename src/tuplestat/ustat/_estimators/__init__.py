@@ -8,7 +8,7 @@ nothing is known is evaluated a *tile*, a rectangle of tuples, at a time. One th
 its *lanes*.
 
 _estimator: the interface. _ratio turns block sums into replicates.
-_replicates: runs several estimators under one set of weights.
+_replicates: runs an estimator under each set of weights.
 _all_tuples, _sampled: any kernel, on every tuple or on random ones, evaluated by _tiles.
 _terms: kernels of degree 2 as sums of terms, on the compiled _sweeps.
 _moments, _order_based, _spearman: the named statistics.

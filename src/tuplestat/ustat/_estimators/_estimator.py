@@ -53,6 +53,9 @@ class Estimator(ABC):
     def over(self, labels: Indices, count: int) -> Replicator:
         """Prepares the replicates for the ``count`` blocks that ``labels`` numbers from 0."""
 
+    def expect(self, labels: Indices) -> None:  # noqa: B027
+        """Learns its rising block labels early, in case it shares a pass with other estimators."""
+
     def revisits_tuples(self, count: int) -> bool:
         """Whether each batch of weights costs a pass over all tuples, so that few are best."""
         return False

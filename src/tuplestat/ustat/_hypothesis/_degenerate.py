@@ -11,6 +11,7 @@ from tuplestat._core._errors import InputError, Option
 from tuplestat.ustat._data._series import as_series
 from tuplestat.ustat._estimators._all_tuples import GeneralStatistic
 from tuplestat.ustat._estimators._estimator import Run, UStatistic
+from tuplestat.ustat._hypothesis._first_order import first_order_verdict
 from tuplestat.ustat._hypothesis._options import ResamplingOptions
 from tuplestat.ustat._hypothesis._projection import CLAIMS, projected_verdict
 from tuplestat.ustat._hypothesis._resampler import MOST_UNITS, Resampler
@@ -27,6 +28,7 @@ def degenerate_test(
     *,
     projection: int = 2,
     alternative: str = "greater",
+    method: str = "calibrated",
     blocks: object = "auto",
     weights: object = "signs",
     n_resamples: int = 1999,
@@ -53,7 +55,7 @@ def degenerate_test(
         that is not degenerate.
     alternative : {"greater", "less", "two-sided"}
         The sign of the kernel's mean when the null hypothesis fails.
-    blocks, weights, n_resamples, chains, assume_stationary, rng, workers
+    method, blocks, weights, n_resamples, chains, assume_stationary, rng, workers
         As for `symmetry_test`.
     lag, missing, nan_policy
         As for `bootstrap`.
@@ -78,6 +80,7 @@ def degenerate_test(
     )
     order = check_integer("projection", projection, 1, _MAX_PROJECTION)
     options = ResamplingOptions(
+        method=method,
         blocks=blocks,
         weights=weights,
         n_resamples=n_resamples,
@@ -86,7 +89,8 @@ def degenerate_test(
         workers=workers,
         alternative=alternative,
     )
-    estimator = chosen.bind(series, Run(workers=options.workers, progress=progress))
+    run = Run(workers=options.workers, progress=progress)
+    estimator = chosen.bind(series, run)
     if not isinstance(estimator, GeneralStatistic if order > 1 else UStatistic):
         remedy = (
             "It is not degenerate: pass projection=1."
@@ -108,7 +112,16 @@ def degenerate_test(
         options,
         most_units=min(most_units, estimator.most_blocks) if estimator.degree > 2 else most_units,
     )
-    verdict = projected_verdict(estimator, order, resampler)
+    count, degree = len(resampler.lengths), estimator.degree
+    if order < degree and count < degree + order:
+        raise ValueError(
+            f"A projection of order {order} at degree {degree} needs {degree + order} blocks, "
+            f"and there are {count}. Use shorter blocks or a longer series."
+        )
+    if order == 1:
+        verdict = first_order_verdict(chosen, estimator, degree, resampler, run)
+    else:
+        verdict = projected_verdict(estimator, order, resampler)
     degenerate = f", and it is degenerate below order {order}" if order > 1 else ""
     claim = CLAIMS["two-sided" if order > 1 else alternative]
     return resampler.result(

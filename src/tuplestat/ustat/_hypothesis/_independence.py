@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -32,6 +33,7 @@ def independence_test(
     y: ArrayLike,
     *,
     statistic: str = "hoeffding",
+    method: str = "calibrated",
     blocks: object = "auto",
     weights: object = "signs",
     n_resamples: int = 1999,
@@ -53,7 +55,7 @@ def independence_test(
         One column each, in time order, paired by index or else by position. Ties are allowed.
     statistic : {"hoeffding", "distance_covariance"}
         Hoeffding's D uses only the ranks. The distance covariance uses the values.
-    blocks, weights, n_resamples, chains, assume_stationary, rng, workers
+    method, blocks, weights, n_resamples, chains, assume_stationary, rng, workers
         As for `symmetry_test`.
     lag, missing, nan_policy
         As for `bootstrap`.
@@ -76,6 +78,7 @@ def independence_test(
     if statistic != "hoeffding":
         series.require_distances(repr(statistic))
     options = ResamplingOptions(
+        method=method,
         blocks=blocks,
         weights=weights,
         n_resamples=n_resamples,
@@ -83,15 +86,20 @@ def independence_test(
         rng=rng,
         workers=workers,
     )
-    resampler = Resampler(series, options, paired=True)
+    resampler = Resampler(series, options)
     first, second = series.ranking(0), series.ranking(1)
     sums = scale * _dependence.centred_product_sums(
         first, second, scores(first), scores(second), resampler.units, resampler.options.workers
     )
-    resampler.choose_blocks(memory_of(sums, resampler.lengths))
+    # Noise can hide the memory of the product, but not that of both factors.
+    of_ranks = min(first.memory, second.memory) / 3 / resampler.lengths.mean()
+    resampler.choose_blocks(max(memory_of(sums, resampler.lengths), of_ranks))
+    # Rare events that never coincide have a product that varies less than independence expects.
+    products = first.scores * second.scores
+    shortfall = series.n / max(float(products @ products), 1.0)
     return resampler.result(
         "Independence test",
-        resampler.compare([sums])[0],
+        resampler.compare([sums], math.sqrt(max(1.0, shortfall))),
         null_hypothesis="{} and {} are independent at equal times".format(*series.names),
         statistic_name=name,
         statistic=exact(first, second),

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from tuplestat.ustat._data._series import paired_series
-from tuplestat.ustat._estimators._estimator import Run, UStatistic
+from tuplestat.ustat._estimators._estimator import Run
+from tuplestat.ustat._hypothesis._first_order import first_order_verdict
 from tuplestat.ustat._hypothesis._options import ResamplingOptions
-from tuplestat.ustat._hypothesis._projection import CLAIMS, projected_verdict
+from tuplestat.ustat._hypothesis._projection import CLAIMS
 from tuplestat.ustat._hypothesis._resampler import Resampler
 from tuplestat.ustat._hypothesis._result import HypothesisResult
 from tuplestat.ustat._kernels._catalog import as_kernel
@@ -22,6 +21,7 @@ def kendall_test(
     y: ArrayLike,
     *,
     alternative: str = "two-sided",
+    method: str = "calibrated",
     blocks: object = "auto",
     weights: object = "signs",
     n_resamples: int = 1999,
@@ -44,7 +44,7 @@ def kendall_test(
         One column each, in time order, paired by index or else by position. Ties are allowed.
     alternative : {"two-sided", "greater", "less"}
         The sign of tau when the null hypothesis fails.
-    blocks, weights, n_resamples, chains, assume_stationary, rng, workers
+    method, blocks, weights, n_resamples, chains, assume_stationary, rng, workers
         As for `symmetry_test`.
     lag, missing, nan_policy
         As for `bootstrap`.
@@ -64,6 +64,7 @@ def kendall_test(
         x, y, chains, lag=lag, missing=missing, nan_policy=nan_policy, blocks=blocks
     )
     options = ResamplingOptions(
+        method=method,
         blocks=blocks,
         weights=weights,
         n_resamples=n_resamples,
@@ -72,18 +73,14 @@ def kendall_test(
         workers=workers,
         alternative=alternative,
     )
-    resampler = Resampler(series, options, paired=True)
-    tau_a = as_kernel("kendall_a").bind(series, Run(workers=resampler.options.workers))
-    assert isinstance(tau_a, UStatistic)
-    verdict = projected_verdict(tau_a, 1, resampler)
-    n = series.n
-    tied = [int(np.sum(series.ranking(j).sizes ** 2)) for j in range(2)]
-    to_tau_b = n * (n - 1) / math.sqrt((n**2 - tied[0]) * (n**2 - tied[1]))
+    resampler, run = Resampler(series, options), Run(workers=options.workers)
+    kernel = as_kernel("kendall")
+    tau = kernel.bind(series, run)
     return resampler.result(
         "Kendall test",
-        verdict.scaled(to_tau_b),
+        first_order_verdict(kernel, tau, 2, resampler, run),
         null_hypothesis="tau of {} and {} {}".format(*series.names, CLAIMS[alternative]),
         statistic_name="Kendall's tau-b",
-        statistic=min(1.0, max(-1.0, tau_a.value() * to_tau_b)),
+        statistic=min(1.0, max(-1.0, tau.value())),
         settings={"projection": 1},
     )

@@ -12,6 +12,7 @@ from tuplestat.ustat._blocks._weights import WEIGHT_NAMES, as_weights
 
 ALTERNATIVES = ("two-sided", "greater", "less")
 MULTIPLIER_NAMES = ("signs", *WEIGHT_NAMES)
+PVALUE_METHODS = ("calibrated", "bootstrap")
 MAX_RESAMPLES = 1_000_000
 
 
@@ -28,10 +29,12 @@ class ResamplingOptions:
         rng: Any,
         workers: int,
         alternative: str = "greater",
+        method: str = "calibrated",
     ) -> None:
         self.blocks = blocks
         self.workers = resolve_workers(workers)
         self.alternative = check_choice("alternative", alternative, ALTERNATIVES)
+        self.method = check_choice("method", method, PVALUE_METHODS)
         self.n_resamples = check_integer("n_resamples", n_resamples, 19, MAX_RESAMPLES)
         signs = (
             isinstance(weights, str)
@@ -46,6 +49,7 @@ class ResamplingOptions:
         """What a result records of them."""
         return {
             "alternative": self.alternative,
+            "method": self.method,
             "weights": "signs" if self.weights is None else self.weights.name,
             "n_resamples": self.n_resamples,
             "assume_stationary": self.assume_stationary,

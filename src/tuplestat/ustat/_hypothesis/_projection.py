@@ -1,4 +1,4 @@
-"""Tests that a kernel's mean is 0, by the first of its projections that does not vanish."""
+"""Tests that a degenerate kernel's mean is 0, by the first of its projections that remains."""
 
 from __future__ import annotations
 
@@ -26,22 +26,15 @@ CLAIMS = {"two-sided": "is 0", "greater": "is at most 0", "less": "is at least 0
 def projected_verdict(estimator: UStatistic, order: int, resampler: Resampler) -> Verdict:
     """The test of a kernel's projection, with one multiplier for each of its ``order`` members."""
     count, degree = len(resampler.lengths), estimator.degree
-    if order < degree and count < degree + order:
-        raise ValueError(
-            f"A projection of order {order} at degree {degree} needs {degree + order} blocks, "
-            f"and there are {count}. Use shorter blocks or a longer series."
-        )
     sums = _marginal_sums(estimator, order, resampler.units, count)
     if order < degree:
         sums = _as_lower_degree(sums, resampler.lengths, degree)
     resampler.choose_blocks(longest_memory_of(sums, resampler.lengths))
-    return resampler.compare([sums])[0]
+    return resampler.compare([sums])
 
 
 def _marginal_sums(estimator: UStatistic, order: int, units: Indices, count: int) -> Floats:
     """The sums over ordered tuples of distinct units, by the units of their first members."""
-    if order == 1:
-        return estimator.block_sums(units, count)(np.ones((count, 1)))[:, 0]
     if order == 2:
         return estimator.pair_sums(units, count)
     assert isinstance(estimator, GeneralStatistic)

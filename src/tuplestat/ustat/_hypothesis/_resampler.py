@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,22 +11,25 @@ import numpy as np
 
 from tuplestat._core._threads import map_tasks
 from tuplestat.ustat._blocks import Blocks
-from tuplestat.ustat._blocks._automatic import merge_units
-from tuplestat.ustat._blocks._rules import resolve_blocks
+from tuplestat.ustat._blocks._automatic import merge_units, merged_blocks
+from tuplestat.ustat._blocks._rules import is_automatic, require_length, resolve_blocks
 from tuplestat.ustat._data._drift import check_drift
 from tuplestat.ustat._data._series import Series
 from tuplestat.ustat._data._types import Floats, Indices
 from tuplestat.ustat._hypothesis._options import ResamplingOptions
 from tuplestat.ustat._hypothesis._result import HypothesisResult
-from tuplestat.ustat._hypothesis._skew import coincidence_allowance, discounted, skew_allowance
-from tuplestat.ustat._hypothesis._sums import count_tuples, merged, multiplied
+from tuplestat.ustat._hypothesis._saddlepoint import deflated, memory_divisor, sphere_pvalue
+from tuplestat.ustat._hypothesis._sums import (
+    count_tuples,
+    main_effects,
+    merged,
+    multiplied,
+    tuple_counts,
+)
 
 _FEWEST_TEST_BLOCKS = 8
 MOST_UNITS = 1000
 _AUTO_UNITS = 240
-_LENGTH_FACTOR = 1.5
-_GAP_FACTOR = 6.0
-_LARGEST_GAP = 0.5  # as a share of the distance from one block's start to the next
 _BATCH_ENTRIES = 2**18
 
 
@@ -36,7 +39,6 @@ class Verdict(NamedTuple):
     observed: float
     null: Floats
     pvalue: float
-    allowance: float
 
     def scaled(self, factor: float) -> Verdict:
         return self._replace(observed=self.observed * factor, null=self.null * factor)
@@ -46,7 +48,7 @@ class Resampler:
     """One call of a test.
 
     ``units`` labels the rows, ``lengths`` counts the rows of each unit, and ``block_of`` gives each
-    unit's block, or -1 in a gap.
+    unit's block, or -1 if its rows are in none.
     """
 
     def __init__(
@@ -55,31 +57,21 @@ class Resampler:
         options: ResamplingOptions,
         *,
         most_units: int = MOST_UNITS,
-        paired: bool = False,
     ) -> None:
         self.series, self.options = series, options
-        self._automatic = self._chooses_blocks = False
-        self._kappa = 0.0
+        self.chooses_blocks, self._divisor = False, 1.0
         series.require_variation()
-        self._least_allowance = (
-            coincidence_allowance(series.ranking(0), series.ranking(1)) if paired else 0.0
-        )
-
-        def short_units() -> Blocks:
+        if is_automatic(options.blocks):
+            require_length(series, _FEWEST_TEST_BLOCKS)
             if not options.assume_stationary:
                 check_drift(series)
-            most = min(most_units, _AUTO_UNITS)
-            self._automatic, self._chooses_blocks = True, len(series.chain_starts) < most
-            units = merge_units(np.arange(series.n), series, 0.0, factor=1, fewest=1, most=most)
-            return Blocks(units, "auto", "whole chains")
-
-        found = resolve_blocks(
-            options.blocks,
-            series,
-            auto=short_units,
-            fewest=_FEWEST_TEST_BLOCKS,
-            rng=self.options.generator,
-        )
+            most = min(most_units, _AUTO_UNITS, series.n)
+            self.chooses_blocks = len(series.chain_starts) < most
+            found = Blocks(merge_units(np.arange(series.n), series, most), "auto", "whole chains")
+        else:
+            found = resolve_blocks(
+                options.blocks, series, fewest=_FEWEST_TEST_BLOCKS, rng=options.generator
+            )
         self.blocks = _at_most(found, most_units)
         # Rows in no block form a last unit: they help to centre the kernel, and are then left out.
         count = self.blocks.count
@@ -88,49 +80,45 @@ class Resampler:
         self.block_of = np.arange(len(self.lengths))
         self.block_of[count:] = -1
 
-    def choose_blocks(self, kappa: float, *, leave_gaps: bool = True) -> None:
-        """Merges the units for a memory of ``kappa`` units, unless the user chose the blocks.
+    def choose_blocks(self, kappa: float) -> None:
+        """Merges the units for a memory of ``kappa`` units, unless the user chose the blocks."""
+        if self.chooses_blocks:
+            self.blocks = merged_blocks(self.units, "runs of rows", kappa, self.series)
+            self.block_of = self.blocks.labels[np.cumsum(self.lengths) - 1]
+            self._divisor = memory_divisor(kappa, len(self.lengths), self.blocks.leftover)
 
-        The blocks are equally long, since the skewed sums of cycles make the tests over-reject.
-        Where the series is too short for blocks many memories long, gaps keep neighbours apart.
+    def compare(self, unit_sums: Sequence[Floats], divisor: float = 1.0) -> Verdict:
+        """The least significant verdict on degenerate kernels, given by their sums over units.
+
+        The default p-value takes the discrepancy to be ``divisor`` times smaller than it looks.
         """
-        if not self._chooses_blocks:
-            return
-        self._kappa = kappa
-        labels = merge_units(
-            self.units, self.series, kappa, factor=_LENGTH_FACTOR, fewest=_FEWEST_TEST_BLOCKS
-        )
-        block_of = labels[np.cumsum(self.lengths) - 1]
-        sizes = np.bincount(block_of)
-        gaps = np.floor(sizes * np.minimum((_GAP_FACTOR * kappa / sizes) ** 2, _LARGEST_GAP))
-        gaps[labels[self.series.chain_starts]] = 0
-        age = np.arange(len(block_of)) - (np.cumsum(sizes) - sizes)[block_of]
-        self.block_of = np.where(age < gaps[block_of], -1, block_of) if leave_gaps else block_of
-        reason = f"runs of rows, for a memory of {kappa * self.lengths.mean():.3g} rows"
-        skipped = self.lengths[self.block_of < 0].sum()
-        if skipped:
-            reason += f", with {skipped:,} rows left as gaps between them"
-        self.blocks = Blocks(self.block_of[self.units], "auto", reason)
-
-    def compare(self, unit_sums: Sequence[Floats]) -> list[Verdict]:
-        """Tests each kernel, given by its sums over units, on the same multipliers."""
-        order, count = unit_sums[0].ndim, int(self.block_of.max()) + 1
-        lengths = self.block_totals(self.lengths)
+        order, lengths = unit_sums[0].ndim, self.block_totals(self.lengths)
         tuples = count_tuples(lengths, order)
-        plain = [merged(sums, self.block_of) / tuples for sums in unit_sums]
-        allowances = list(map(self._allowance, unit_sums, plain))
-        means = [discounted(each, lengths, by) for each, by in zip(plain, allowances, strict=True)]
-        size = max(1, _BATCH_ENTRIES // count ** max(order - 1, 1))
-        batches = (
-            self._multipliers(min(size, self.options.n_resamples - done), count)
-            for done in range(0, self.options.n_resamples, size)
-        )
+        means = [merged(sums, self.block_of) / tuples for sums in unit_sums]
+        if self.options.method == "bootstrap":
+            return max(self.ranked(means), key=lambda verdict: verdict.pvalue)
+        if order == 2:
+            pvalues = [self._sided(lambda side: sphere_pvalue(side * each)) for each in means]  # noqa: B023
+            verdict = self.ranked([means[np.argmax(pvalues)]])[0]._replace(pvalue=max(pvalues))
+        else:
+            (verdict,) = self.ranked(means)
+            if verdict.pvalue <= 2 / (1 + len(verdict.null)):
+                beyond = min(verdict.pvalue, _gross_pvalue(means[0], lengths))
+                verdict = verdict._replace(pvalue=beyond)
+        pvalue = deflated(verdict.pvalue, len(lengths), divisor * self._divisor)
+        return verdict._replace(pvalue=pvalue)
+
+    def ranked(self, means: Sequence[Floats]) -> list[Verdict]:
+        """The paper's verdicts on the same multipliers. Each array sums to a between-block mean."""
+        count, total = len(means[0]), self.options.n_resamples
+        size = max(1, _BATCH_ENTRIES // count ** max(means[0].ndim - 1, 1))
+        batches = (self._multipliers(min(size, total - at), count) for at in range(0, total, size))
 
         def replicate(multipliers: Floats) -> list[Floats]:
             return [multiplied(mean, multipliers) for mean in means]
 
         nulls = np.hstack(list(map_tasks(replicate, batches, self.options.workers)))
-        return list(map(self._verdict, plain, means, nulls, allowances))
+        return list(map(self._rank, means, nulls))
 
     def block_totals(self, by_unit: Floats | Indices) -> Floats:
         return np.bincount(self.block_of + 1, by_unit)[1:].astype(float)
@@ -154,23 +142,15 @@ class Resampler:
             statistic=statistic,
             regenerative=verdict.observed,
             pvalue=verdict.pvalue,
-            null_distribution=verdict.null.copy(),
+            # In the order drawn, the seed would make them equations for the blocks' sums.
+            null_distribution=np.sort(verdict.null),
             blocks=self.blocks.in_input_order(self.series),
             settings={
                 **(settings or {}),
                 "blocks": self.blocks.method,
-                "skew_allowance": verdict.allowance,
                 **self.options.settings(),
             },
         )
-
-    def _allowance(self, unit_sums: Floats, means: Floats) -> float:
-        """Skew is measured on short units, which the user's own blocks do not have."""
-        side = "greater" if means.sum() > 0 else "less"
-        if self.options.alternative not in (side, "two-sided"):
-            return 0.0
-        measured = skew_allowance(unit_sums, self.lengths, self._kappa) if self._automatic else 0.0
-        return max(measured, self._least_allowance)
 
     def _multipliers(self, size: int, count: int) -> Floats:
         """Uncorrelated draws of variance 1, which stand for (weight - 1) / c."""
@@ -181,15 +161,30 @@ class Resampler:
         common = self.options.generator.standard_normal((size, 1)) / math.sqrt(count)
         return deviations / self.options.weights.constant(count) + common
 
-    def _verdict(self, plain: Floats, means: Floats, null: Floats, allowance: float) -> Verdict:
-        """``means`` is ``plain`` less the allowance, and ``null`` holds its replicates."""
-        observed = float(plain.sum())
-        null = null + (observed - means.sum())
-        rounding = 1e-10 * np.abs(plain).sum()  # exact ties must count
-        greater = (1 + np.sum(null >= observed - rounding)) / (1 + len(null))
-        less = (1 + np.sum(null <= observed + rounding)) / (1 + len(null))
-        pvalues = {"greater": greater, "less": less, "two-sided": min(1, 2 * min(greater, less))}
-        return Verdict(observed, null, float(pvalues[self.options.alternative]), allowance)
+    def _sided(self, beyond: Callable[[int], float]) -> float:
+        """``beyond`` gives the p-value for a larger mean from 1, and for a smaller from -1."""
+        if self.options.alternative == "two-sided":
+            return min(1.0, 2 * min(beyond(1), beyond(-1)))
+        return beyond(1 if self.options.alternative == "greater" else -1)
+
+    def _rank(self, means: Floats, null: Floats) -> Verdict:
+        observed = float(means.sum())
+        rounding = 1e-10 * np.abs(means).sum()  # exact ties must count
+
+        def beyond(side: int) -> float:
+            return (1 + int(np.sum(side * (null - observed) >= -rounding))) / (1 + len(null))
+
+        return Verdict(observed, null, self._sided(beyond))
+
+
+def _gross_pvalue(means: Floats, lengths: Floats) -> float:
+    """Student's test on the blocks' main effects. It errs on the safe side at any order."""
+    from scipy.special import stdtr
+
+    count, order = len(lengths), means.ndim
+    mean, effects = main_effects(means, tuple_counts(lengths, order))
+    spread = math.hypot(*(effects * lengths)) * math.sqrt(count / (count - 1)) / lengths.sum()
+    return float(2 * stdtr(count - 1, -abs(mean) / (order * spread + 1e-15 * abs(mean))))
 
 
 def _at_most(blocks: Blocks, most: int) -> Blocks:

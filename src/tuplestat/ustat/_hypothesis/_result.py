@@ -6,7 +6,9 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from tuplestat._core._format import stored_as
+import numpy as np
+
+from tuplestat._core._format import Fields, stored_as
 from tuplestat._core._report import Report
 from tuplestat._core._result import Result
 from tuplestat.ustat._blocks import Blocks
@@ -27,12 +29,12 @@ class HypothesisResult(Result):
     statistic : float
         The ordinary statistic of the whole series, which ``statistic_name`` names.
     pvalue : float
-        The rank of ``regenerative`` in ``null_distribution``.
+        With ``method="bootstrap"``, the rank of ``regenerative`` in ``null_distribution``.
     regenerative : float
         The value that is tested: the mean, over tuples from distinct blocks, of the part of the
         kernel that matters under the null hypothesis. It has the units of ``statistic``.
     null_distribution : ndarray
-        The replicates of ``regenerative`` under the null hypothesis.
+        The replicates of ``regenerative`` under the null hypothesis, in rising order.
     blocks : Blocks
         The blocks, and why they were chosen.
     center : float or None
@@ -51,10 +53,13 @@ class HypothesisResult(Result):
     blocks: Blocks
     center: float | None = None
 
+    def _stored_instead(self) -> Fields:
+        return {"null_distribution": np.sort(self.null_distribution)}  # version 1 kept their order
+
     @property
     def n(self) -> int:
         """The number of rows."""
-        return len(self.blocks.labels)
+        return self.blocks.n_rows
 
     def to_frame(self) -> pd.DataFrame:
         """One row: the statistic, the between-block value and the p-value."""
@@ -102,6 +107,8 @@ class HypothesisResult(Result):
 
     def _notes(self) -> list[str]:
         """Says so when the p-value is as small as these blocks or resamples can make it."""
+        if self.settings.get("method") == "calibrated":
+            return []
         count, resamples = self.blocks.count, len(self.null_distribution)
         sides = 2 if self.settings["alternative"] == "two-sided" else 1
         # Flipping every block leaves a projection of even order unchanged.

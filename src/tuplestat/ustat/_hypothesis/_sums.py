@@ -11,7 +11,7 @@ from itertools import combinations
 
 import numpy as np
 
-from tuplestat.ustat._blocks._automatic import autocovariances, memory
+from tuplestat.ustat._data._memory import autocovariances, memory
 from tuplestat.ustat._data._types import Floats, Indices
 
 _COMPONENTS = 4
@@ -74,9 +74,11 @@ def memory_of(sums: Floats, lengths: Indices) -> float:
     kernel itself, this needs no diagonal, and serves kernels that are not positive definite.
     """
     centred = _centred_columns(sums, lengths)
+    gram = centred @ centred.T
+    dimension = np.trace(gram) ** 2 / (np.vdot(gram, gram) or 1.0)
     # Rows one entry longer shift each diagonal of the upper triangle into a column.
-    products = np.append(np.triu(centred @ centred.T), np.zeros(len(sums)))
-    return memory(products.reshape(len(sums), -1).sum(axis=0)[:-1])
+    products = np.append(np.triu(gram), np.zeros(len(sums)))
+    return memory(products.reshape(len(sums), -1).sum(axis=0)[:-1], dimension)
 
 
 def longest_memory_of(sums: Floats, lengths: Indices) -> float:

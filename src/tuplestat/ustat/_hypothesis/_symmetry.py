@@ -31,6 +31,7 @@ def symmetry_test(
     center: float | None = None,
     bandwidth: float | None = None,
     *,
+    method: str = "calibrated",
     blocks: object = "auto",
     weights: object = "signs",
     n_resamples: int = 1999,
@@ -56,12 +57,14 @@ def symmetry_test(
     bandwidth : float, optional
         In units of the root mean square about the centre. The default is 1 for a known centre and
         0.5 for an estimated one.
+    method : {"calibrated", "bootstrap"}
+        The default p-value allows for the memory left between blocks, and has no floor.
+        "bootstrap" is the paper's: the rank of the between-block value among its replicates.
     blocks : "auto", "iid", rule or array_like
-        "auto" takes equal runs of rows, as long as the memory of the series requires, and allows
-        for skew in their sums. Otherwise give a rule from `ustat.blocks`, or one label a row. At
-        least 8 blocks are needed.
+        "auto" takes equal runs of rows, as long as the memory of the series requires. Otherwise
+        give a rule from `ustat.blocks`, or one label a row. At least 8 blocks are needed.
     weights : str or Weights
-        "signs" flips whole blocks at random. Any scheme of `ustat.weights` serves too.
+        Of the replicates. "signs" flips whole blocks; any scheme of `ustat.weights` serves too.
     n_resamples : int
         The size of the null distribution.
     chains, missing, nan_policy
@@ -103,6 +106,7 @@ def symmetry_test(
         )
     middle = check_number("center", center) if known else float(series.columns[0].mean())
     options = ResamplingOptions(
+        method=method,
         blocks=blocks,
         weights=weights,
         n_resamples=n_resamples,
@@ -180,7 +184,7 @@ def _odd_part(on_grid: Floats) -> Floats:
 def _about_known(bumps: _Bumps, resampler: Resampler) -> Verdict:
     sums = bumps.sums(projected=False)
     resampler.choose_blocks(memory_of(sums, resampler.lengths))
-    return resampler.compare([sums])[0]
+    return resampler.compare([sums])
 
 
 def _about_estimated(bumps: _Bumps, resampler: Resampler) -> Verdict:
@@ -192,7 +196,7 @@ def _about_estimated(bumps: _Bumps, resampler: Resampler) -> Verdict:
     """
     sums = bumps.sums(projected=True)
     kappa = max(memory_of(each, resampler.lengths) for each in (sums, bumps.z_by_unit))
-    resampler.choose_blocks(kappa, leave_gaps=False)  # trying several centres is caution enough
+    resampler.choose_blocks(kappa)
     totals, lengths = (
         resampler.block_totals(bumps.z_by_unit),
         resampler.block_totals(resampler.lengths),
@@ -203,5 +207,4 @@ def _about_estimated(bumps: _Bumps, resampler: Resampler) -> Verdict:
         return _Bumps(bumps.z - shift * error, resampler).sums(projected=True)
 
     threads = resampler.options.workers if len(bumps.z) > 20_000 else 1
-    verdicts = resampler.compare([sums, *map_tasks(shifted, _CENTER_SHIFTS, threads)])
-    return max(verdicts, key=lambda verdict: verdict.pvalue)
+    return resampler.compare([sums, *map_tasks(shifted, _CENTER_SHIFTS, threads)])

@@ -17,11 +17,17 @@ from tuplestat.ustat._estimators._estimator import Estimator, Run, require_rows
 from tuplestat.ustat._estimators._moments import Mean, covariance
 from tuplestat.ustat._estimators._smooth import Smooth
 from tuplestat.ustat._estimators._spearman import Spearman
+from tuplestat.ustat._kernels._kendall_null import kendall_null_error
 from tuplestat.ustat._kernels._kernel import UNBOUNDED, Kernel
 from tuplestat.ustat._kernels._rare import coincidence_error
 
 POSITIVE, SHARE, CORRELATION = (0.0, math.inf), (0.0, 1.0), (-1.0, 1.0)
 _OF_RANKS = ("kendall", "kendall_a", "concordance", "spearman", "spearman_u", "hoeffding")
+NULLS = {
+    **dict.fromkeys(("mean", "walsh_average", "covariance", "pearson"), 0.0),
+    **dict.fromkeys(("kendall", "kendall_a", "spearman_u"), 0.0),
+    **dict.fromkeys(("wilcoxon", "concordance"), 0.5),
+}
 
 
 class BuiltinKernel(Kernel):
@@ -52,6 +58,16 @@ class BuiltinKernel(Kernel):
         if self.n_columns != 2:
             return 0.0
         return coincidence_error(series, lambda data: self.make(data).value())
+
+    def null(self, series: Series) -> float | None:
+        if self.kind == "concordance" and any(series.ranking(j).has_ties for j in (0, 1)):
+            return None  # tied pairs are not concordant, so it is below a half by an unknown share
+        return NULLS.get(self.kind)
+
+    def null_error(self, series: Series) -> float | None:
+        if self.kind not in ("kendall", "kendall_a"):
+            return None
+        return kendall_null_error(series.ranking(0), series.ranking(1), self.kind == "kendall")
 
 
 def _of_rankings(make: Callable[..., Estimator]) -> Callable[[Series], Estimator]:

@@ -20,6 +20,7 @@ from tuplestat.ustat._kernels._values import Evaluated, Observations, SortedPair
 
 _QN_FACTOR = 2.219144465985076  # 1 / (sqrt(2) times the normal quantile at 5/8)
 _REACH, _KNOTS = 12, 769  # the link spans this many standard errors each way
+_ROWS_POOLED = 5  # in each knot of the link, which is saved with a result
 
 
 def _euclidean(a: Floats, b: Floats) -> Floats:
@@ -89,11 +90,11 @@ class Quantile(Estimator):
     """Woodruff's method: an interval for the share below the estimate, mapped back to values.
 
     Replicates are on a scale that is linear in that share, with the quantile function's slope.
-    So no density is estimated, and `link` gives the exact way back.
+    So no density is estimated, and `link` gives the way back.
     """
 
-    def __init__(self, values: Values, share: float, factor: float = 1.0) -> None:
-        self._values, self._share, self._factor = values, share, factor
+    def __init__(self, values: Values, share: float, rows: int, factor: float = 1.0) -> None:
+        self._values, self._share, self._rows, self._factor = values, share, rows, factor
         self._slope = 1.0
 
     def _rank(self, share: float) -> int:
@@ -166,9 +167,30 @@ class Quantile(Estimator):
         values = self._values.profile(
             (np.ceil(shares * size) - 1).clip(0, size - 1).astype(np.int64)
         )
-        return np.array(
-            [self.value() + self._slope * (shares - self._share), self._factor * values]
-        )
+        knots = [self.value() + self._slope * (shares - self._share), self._factor * values]
+        rows_a_knot = self._rows * (shares[1] - shares[0])
+        return _pooled(np.array(knots), math.ceil(_ROWS_POOLED / rows_a_knot))
+
+
+def _pooled(knots: Floats, size: int) -> Floats:
+    """Means of ``size`` knots or more, so that none is a row's value. Common ties stay exact."""
+    size = min(max(size, _ROWS_POOLED), _KNOTS // 2)
+    runs = np.flatnonzero(np.diff(knots[1], prepend=np.nan, append=np.nan))
+    is_tie = np.diff(runs) >= size
+    pieces, done = [], 0
+    for start, stop in (*zip(runs[:-1][is_tie], runs[1:][is_tie], strict=True), (_KNOTS, _KNOTS)):
+        if groups := (start - done) // size:
+            edges = np.arange(groups + 1) * (start - done) // groups
+            pieces.append(np.add.reduceat(knots[:, done:start], edges[:-1], 1) / np.diff(edges))
+        if stop > start:
+            pieces.append(knots[:, [start, stop - 1]])
+        done = stop
+    linear, values = np.hstack(pieces)
+    # The outer knots reach as far as they did, along the slopes next to them.
+    reach = knots[0, [0, -1]] - linear[[0, -1]]
+    slopes = (values[[1, -1]] - values[[0, -2]]) / (linear[[1, -1]] - linear[[0, -2]])
+    first, last = np.array([knots[0, [0, -1]], values[[0, -1]] + slopes * reach]).T
+    return np.column_stack([first, np.array([linear, values]), last])
 
 
 @dataclass(repr=False, eq=False)
@@ -186,7 +208,10 @@ class QuantileKernel(Kernel):
     def _bind(self, series: Series, run: Run) -> Estimator:
         values = _values_of(self.inner, series, run)
         share = self.share(series.n) if callable(self.share) else self.share
-        return Quantile(values, share, self.factor)
+        return Quantile(values, share, series.n, self.factor)
+
+    def null(self, series: Series) -> float | None:
+        return self.inner.null(series) if self.share == 0.5 else None
 
 
 def _qn_share(n: int) -> float:

@@ -59,6 +59,14 @@ class Kernel(ABC):
         """A floor under the standard error, for events that no reweighting can supply."""
         return 0.0
 
+    def null(self, series: Series) -> float | None:
+        """The statistic's value when there is no effect, if it has one."""
+        return None
+
+    def null_error(self, series: Series) -> float | None:
+        """Its standard error there, if a formula gives that more exactly than blocks can."""
+        return None
+
     def columns_used(self, series: Series) -> set[int]:
         return set(range(len(series.names)))
 

@@ -80,5 +80,11 @@ class OnColumns(Kernel):
     def unseen_error(self, series: Series) -> float:
         return self.inner.unseen_error(self._select(series))
 
+    def null(self, series: Series) -> float | None:
+        return self.inner.null(self._select(series))
+
+    def null_error(self, series: Series) -> float | None:
+        return self.inner.null_error(self._select(series))
+
     def columns_used(self, series: Series) -> set[int]:
         return {series.position(column) for column in self.columns}

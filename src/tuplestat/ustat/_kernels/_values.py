@@ -155,6 +155,7 @@ class Evaluated(_Stored):
         self._tile, self._run = tile, run
         self._limits = np.empty(0)
         self._shared: tuple[Indices, Floats] | None = None
+        self.cuts = np.zeros(tile.series.n, dtype=bool)  # rows that start a block at some point
 
     @cached_property
     def ascending(self) -> Floats:
@@ -196,6 +197,12 @@ class Evaluated(_Stored):
     def pair_counts(self, limit: float, labels: Indices, count: int) -> Floats | None:
         """Pairs up to the limit by their blocks, from one pass that serves the whole grid."""
         limits = np.unique(self._limits)
+        # Points with blocks of their own are counted on the pieces that all their cuts leave.
+        pieces, starts = np.cumsum(self.cuts), None
+        if self.cuts.any() and (len(limits) + 1) * (pieces[-1] + 1) ** 2 <= _MOST_SHARED_SUMS:
+            firsts = np.flatnonzero(np.diff(labels, prepend=-1))
+            if (np.diff(labels) >= 0).all() and self.cuts[firsts[1:]].all():
+                labels, count, starts = pieces, int(pieces[-1]) + 1, pieces[firsts]
         shape = (len(limits) + 1, count, count)
         if math.prod(shape) > _MOST_SHARED_SUMS:
             return None
@@ -213,13 +220,19 @@ class Evaluated(_Stored):
             for _, found in whole.map_heads(cells):
                 np.add.at(counts, found, 1.0)
             self._shared = labels, counts.reshape(shape).cumsum(axis=0)
-        return self._shared[1][np.searchsorted(limits, limit)]
+        pairs: Floats = self._shared[1][np.searchsorted(limits, limit)]
+        if starts is None:
+            return pairs
+        return np.add.reduceat(np.add.reduceat(pairs, starts), starts, axis=1)
 
 
 class _GridShare(GeneralStatistic):
     def __init__(self, tile: Tiles, run: Run, values: Evaluated, limit: float) -> None:
         super().__init__(tile, run)
         self._values, self._limit = values, limit
+
+    def expect(self, labels: Indices) -> None:
+        self._values.cuts[1:] |= np.diff(labels) > 0
 
     def tuple_sums(self, labels: Indices, count: int) -> Floats:
         counts = self._values.pair_counts(self._limit, labels, count)

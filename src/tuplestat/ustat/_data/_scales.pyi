@@ -1,0 +1,3 @@
+from tuplestat.ustat._data._types import Floats
+
+def longest_mean_lag(autocovariances: Floats, dimension: float) -> float: ...

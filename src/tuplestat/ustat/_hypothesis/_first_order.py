@@ -1,0 +1,48 @@
+"""Tests that a kernel's mean is 0, where the kernel is not degenerate."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+import numpy as np
+
+from tuplestat.ustat._blocks._automatic import MOST_AUTO_BLOCKS, Choice, auto_blocks
+from tuplestat.ustat._blocks._weights import efron
+from tuplestat.ustat._estimators._estimator import Estimator, Run
+from tuplestat.ustat._estimators._moments import Mean
+from tuplestat.ustat._estimators._replicates import Blocked, Draws, replicate
+from tuplestat.ustat._hypothesis._resampler import Resampler, Verdict
+from tuplestat.ustat._intervals import DegenerateError, doubts, normal_pvalue, pvalue, summarise
+from tuplestat.ustat._kernels._kernel import Kernel
+
+
+def first_order_verdict(
+    kernel: Kernel, estimator: Estimator, degree: int, resampler: Resampler, run: Run
+) -> Verdict:
+    """The default p-value is the one that the kernel's bootstrap would give."""
+    series, options = resampler.series, resampler.options
+    choice = Choice(resampler.blocks)
+    if resampler.chooses_blocks:
+        read = series.select(sorted(kernel.columns_used(series)))
+        choice = auto_blocks(read, estimator.influence(), estimator.most_blocks)
+        resampler.blocks = choice.blocks
+    kept, labels = choice.blocks.restrict(series)
+    blocked = Blocked.of(estimator if kept is series else kernel.bind(kept, run), labels)
+    count, shares = len(blocked.influence), np.bincount(labels) / kept.n
+    effects = blocked.influence * (count - 1) / (count - degree)
+    (verdict,) = resampler.ranked([blocked.centre * shares + effects])
+    if options.method == "bootstrap":
+        return verdict
+    error = kernel.null_error(series) if resampler.chooses_blocks else None
+    if error is not None and not doubts(error, blocked, choice):
+        return verdict._replace(
+            pvalue=normal_pvalue(estimator.value() / error, options.alternative)
+        )
+    if count > MOST_AUTO_BLOCKS:  # its linear part is then as good, and far quicker
+        blocked = Blocked.of(Mean(blocked.centre + (effects / shares)[labels]), labels)
+    draws = Draws(efron(), options.n_resamples, int(options.generator.integers(2**63)))
+    replicates = replicate(blocked, draws, options.workers)
+    with suppress(DegenerateError):  # the multipliers need no standard error
+        estimate = summarise(kernel, kept, blocked, replicates, choice, c=1.0)
+        return verdict._replace(pvalue=pvalue(estimate, 0.0, options.alternative))
+    return verdict

@@ -1,0 +1,59 @@
+"""The p-value of a degenerate kernel of degree 2, from its sums between blocks.
+
+Multipliers that are uniform on a sphere take the place of random signs. The chance that they give
+a larger total is that of a weighted sum of chi-squares, which a saddlepoint finds in any tail. So
+neither few blocks nor few replicates put a floor under the p-value.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from tuplestat.ustat._blocks._automatic import widening
+from tuplestat.ustat._data._types import Floats
+from tuplestat.ustat._intervals import SMALLEST_PVALUE
+
+_KURTOSIS = 6.0  # of a product of two scores, as calibrated
+
+
+def sphere_pvalue(omega: Floats) -> float:
+    """P(e' omega e >= sum of omega) for e on the sphere through all ones. The diagonal is 0."""
+    largest = np.abs(omega).max()
+    if not largest:
+        return 1.0
+    omega = omega / largest
+    c = np.linalg.eigvalsh(omega) - omega.sum() / len(omega)
+    c /= np.abs(c).max()
+    c[0], c[-1] = min(c[0], -1e-12), max(c[-1], 1e-12)
+    low, high, point = 0.5 / c[0], 0.5 / c[-1], 0.0
+    for _ in range(200):  # Newton's steps, kept between the poles by bisection
+        tilted = c / (1 - 2 * point * c)
+        slope, curvature = float(tilted.sum()), 2 * float(tilted @ tilted)
+        if slope**2 < 1e-20 * curvature:
+            break
+        low, high = (low, point) if slope > 0 else (point, high)
+        step = point - slope / curvature
+        point = step if low < step < high else (low + high) / 2
+    root = math.copysign(math.sqrt(max(np.log1p(-2 * point * c).sum(), 0.0)), point)
+    if abs(root) > 1e-4:
+        score = root + math.log(point * math.sqrt(curvature) / root) / root
+    else:
+        score = np.sum(c**3) / (c @ c) ** 1.5 * math.sqrt(2) / 3
+    return max(math.erfc(score / math.sqrt(2)) / 2, SMALLEST_PVALUE)
+
+
+def memory_divisor(kappa: float, n: int, leftover: float) -> float:
+    """By how much a memory of ``kappa`` rows may inflate a discrepancy, in standard errors."""
+    return widening(kappa, _KURTOSIS, n) * math.sqrt(1 + leftover)
+
+
+def deflated(pvalue: float, count: int, divisor: float) -> float:
+    """The p-value as a two-sided t on ``count`` blocks, had that been ``divisor`` times smaller."""
+    if divisor == 1 or pvalue >= 1:
+        return pvalue
+    from scipy.special import stdtr, stdtrit
+
+    point = stdtrit(count - 1, max(pvalue, 1e-100) / 2)
+    return float(2 * stdtr(count - 1, point / divisor))
