@@ -7,7 +7,7 @@ import pytest
 
 from tuplestat import simulate, ustat
 from tuplestat._core._progress import Progress
-from tuplestat.ustat._data import _series
+from tuplestat.ustat._data import _input
 from tuplestat.ustat._estimators import _sampled
 
 X = np.random.default_rng(0).normal(size=200_001)
@@ -69,10 +69,10 @@ def test_a_limit(call, limit, message, first_piece):
 
 
 def test_the_most_rows(monkeypatch):
-    rows = np.broadcast_to(1.0, _series.MAX_ROWS + 1)
+    rows = np.broadcast_to(1.0, _input.MAX_ROWS + 1)
     with pytest.raises(ValueError, match="limit is 50,000,000"):
         ustat.statistic(rows, "mean")
-    monkeypatch.setattr(_series, "MAX_ROWS", 1000)
+    monkeypatch.setattr(_input, "MAX_ROWS", 1000)
     assert ustat.statistic(rows[:1000], "mean") == 1
 
 
