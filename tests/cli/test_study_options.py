@@ -1,9 +1,11 @@
+import json
 from argparse import ArgumentParser
 
 import pytest
 
 from reference.studies import Sample, write
 from tuplestat import mdr
+from tuplestat.cli import main
 from tuplestat.cli._study_options import add_study_options, load_study
 
 
@@ -30,3 +32,22 @@ def test_labels_typed_as_text_find_numbers_and_continuous_columns_are_refused(tm
         mdr.search(load(path, "--missing=-9"))
     study = load(path, "--missing", "-9", "--bins", 2, "--case", 0)
     assert (study.factors.n_levels.tolist(), study.case) == ([3, 2], 0)
+
+
+def test_a_repeated_flag_accumulates_or_is_an_error(tmp_path, capsys):
+    sample = Sample()
+    command = ["mdr", str(sample.write_bed(tmp_path)), "--folds", "2", "--json"]
+    command += ["--phenotypes", str(sample.write_phenotypes(tmp_path))]
+    repeated = ["--strata", "site", "--strata", "sex", "--order", "1", "--order", "2"]
+    assert main(command + repeated) == 0
+    printed = json.loads(capsys.readouterr().out)
+    assert (printed["settings"]["strata"], printed["study"]["n_strata"]) == (["site", "SEX"], 6)
+    assert {len(names) for names in printed["sets"]} == {1, 2}
+    for words in (
+        [*command, "--exclude-subjects", "a", "--exclude-subjects", "b"],
+        [*command, "--folds", "3"],
+        ["ustat", "a.csv", "--kernel", "mean", "--seed", "1", "--seed", "2"],
+    ):
+        with pytest.raises(SystemExit):
+            main(words)
+        assert "given twice" in capsys.readouterr().err

@@ -91,7 +91,7 @@ def test_a_code_for_missing_calls_spares_a_covariate():
         (pd.DataFrame({"IID": np.arange(N) * 7}), "like an ID"),
         (RNG.normal(size=(N, 70)), "at most 60"),
         (1 - Y, "is the response"),
-        (["age", "Site"], "Did you mean 'site'"),
+        (["age", "sites"], "Did you mean 'site'"),
         (AGE[1:], "119 values"),
         (KNOWN.sort_values("age"), "lacks the subjects"),
     ],

@@ -246,7 +246,7 @@ def test_new_subjects_are_coded_by_the_old_levels():
         ("study.csv", Y, {}, "read_study"),
         (np.broadcast_to(0, (10**7 + 1, 1)), Y, {}, "at most 10,000,000"),
         (np.where(GAPS, np.inf, X), Y, {}, "inf"),
-        (frame(), Y, {"among": ["A"]}, "Did you mean 'a'"),
+        (frame(), Y, {"among": ["aa"]}, "Did you mean 'a'"),
         (frame(), "status", {}, "no column named 'status'"),
         (frame().set_axis(list("aabc"), axis=1), Y, {}, "named 'a'"),
         (frame(e=[[0]] * N), Y, {}, "'e' cannot be a factor"),

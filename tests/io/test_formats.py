@@ -131,7 +131,9 @@ def test_a_truncated_file_is_an_error(tmp_path, form):
 def test_a_bed_whose_companion_lost_a_line_is_an_error(tmp_path, suffix):
     path = SAMPLE.write_bed(tmp_path).with_suffix(suffix)
     write(path, path.read_text().splitlines()[:-1])
-    with pytest.raises(ValueError, match="truncated"):
+    with pytest.raises(
+        ValueError, match="truncated" if suffix == ".fam" else r"bed does not go with"
+    ):
         io.read_study(tmp_path / "s")
 
 

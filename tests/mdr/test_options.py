@@ -69,11 +69,12 @@ def test_a_set_with_no_complete_case_is_not_listed():
     X = np.random.default_rng(0).integers(0, 3, (200, 14)).astype(float)
     y = np.arange(200) < 20
     X[:10, 0] = X[10:20, 1] = np.nan
-    found = mdr.search(X, y)
+    study = io.make_study(X, y, keep_uneven_calls=True)
+    found = mdr.search(study)
     assert len(found.sets) == 90
     assert (0, 1) not in found.sets
     with pytest.raises(ValueError, match=r"\(0, 1\) cannot be scored"):
-        mdr.evaluate(X, y, sets=[(0, 1)])
+        mdr.evaluate(study, sets=[(0, 1)])
 
 
 @pytest.mark.parametrize(

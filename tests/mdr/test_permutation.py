@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from reference.random_studies import random_options, random_study
-from tuplestat import mdr, simulate
+from tuplestat import io, mdr, simulate
 from tuplestat.mdr._engine._run import plan_run
 from tuplestat.mdr._engine._spec import SearchSpec
 
@@ -75,7 +75,8 @@ def test_calls_missing_in_cases_alone_are_not_taken_for_an_association():
     for seed in range(20):
         X = rng.binomial(2, 0.35, (500, 12)).astype(np.int8)
         X[:100][rng.random((100, 12)) < 0.5] = -127
-        tested = mdr.permutation_test(X, y, top=3, n_resamples=19, rng=seed)
+        study = io.make_study(X, y, keep_uneven_calls=True)
+        tested = mdr.permutation_test(study, top=3, n_resamples=19, rng=seed)
         rejections += tested.pvalue.min() <= 0.05
     assert rejections <= 4
     n_cases, n = tested.found.rule(0)["cases"].sum(), tested.found.n_subjects[0]
@@ -102,11 +103,13 @@ def test_uneven_calls_under_a_penalty_are_not_taken_for_an_association(penalty, 
     for seed in range(20):
         X = rng.binomial(2, 0.35, (600, 10)).astype(np.int8)
         X[rng.random(X.shape) < np.where(y, 0.3, 0.02)[:, None]] = -127
-        tested = mdr.permutation_test(X, y, penalty=penalty, n_resamples=19, rng=seed)
+        study = io.make_study(X, y, keep_uneven_calls=True)
+        tested = mdr.permutation_test(study, penalty=penalty, n_resamples=19, rng=seed)
         undiscounted = tested.found.score[0] > tested.null_distribution.max()
         outcomes.append((undiscounted, tested.pvalue.min() <= 0.05, tested.found.beats_chance()[0]))
     undiscounted, *rejections = np.sum(outcomes, axis=0)
     assert undiscounted >= 15
     assert max(rejections) <= 3
     X[:, 0] = np.where(X[:, 0] < 0, X[:, 0], y ^ (rng.random(600) < 0.15))
-    assert mdr.permutation_test(X, y, penalty=penalty, n_resamples=19).pvalue[0] == 0.05
+    study = io.make_study(X, y, keep_uneven_calls=True)
+    assert mdr.permutation_test(study, penalty=penalty, n_resamples=19).pvalue[0] == 0.05

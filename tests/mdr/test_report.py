@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 
-from tuplestat import mdr
+from tuplestat import io, mdr
 
 ROWS = np.arange(800)
 
@@ -28,7 +28,9 @@ def test_uneven_calls_are_noted_within_strata():
     X = rng.integers(0, 3, (800, 2)).astype(np.int8)
     X[(y == 1) & (ROWS < 200), 0] = -127
     for strata in (None, ROWS // 400, ROWS // 2):
-        named = mdr.evaluate(X, y, sets=[(0, 1)], strata=strata)
+        named = mdr.evaluate(
+            io.make_study(X, y, keep_uneven_calls=True), sets=[(0, 1)], strata=strata
+        )
         assert "missing call in 25.0% of cases and 0.0% of controls" in words(named)
 
 

@@ -140,7 +140,8 @@ def test_a_pickle_refuses_other_groups():
 def test_report_points_out_calls_that_fail_in_one_class(frame):
     assert "missing call in" not in words(mdr.search(frame, "status"))
     frame.loc[frame.index[frame.status == "case"][::4], "rs0"] = None
-    assert "rs0 x rs1 has a missing call in" in words(mdr.search(frame, "status"))
+    study = io.make_study(frame, "status", keep_uneven_calls=True)
+    assert "rs0 x rs1 has a missing call in" in words(mdr.search(study))
 
 
 def test_report_does_not_promote_a_small_set_that_shows_nothing(frame):

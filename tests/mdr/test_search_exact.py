@@ -8,7 +8,7 @@ import pytest
 
 from reference.mdr_search import literal_scores, literal_search
 from reference.random_studies import random_options, random_study
-from tuplestat import mdr
+from tuplestat import io, mdr
 from tuplestat.mdr._engine import _plan
 
 
@@ -68,10 +68,11 @@ def test_the_screen_loses_no_set(seed, cpu_path):
     X[:, 3] = X[:, 0]  # ties
     options = {**random_options(rng), "strata": strata, "folds": folds, "rank_by": rank_by}
     sets = list(combinations(range(n_factors), order))
-    everything = mdr.evaluate(X, y, sets=sets, consistency=True, **options)
+    study = io.make_study(X, y, keep_uneven_calls=True)
+    everything = mdr.evaluate(study, sets=sets, consistency=True, **options)
     ranking = np.argsort(-everything.score.round(11), kind="stable")[: rng.choice([1, 7, 40])]
     found = mdr.search(
-        X, y, order=order, top=len(ranking), consistency=True, workers=1 + seed % 3, **options
+        study, order=order, top=len(ranking), consistency=True, workers=1 + seed % 3, **options
     )
     assert found.sets == [sets[place] for place in ranking]
     assert found.n_searched == len(sets)
@@ -85,8 +86,9 @@ def test_counts_pass_65535(missing, cpu_path):
     X[:, 1] = rng.integers(2, size=len(y))
     y[10:] &= X[10:, 2] != 0
     sets = list(combinations(range(13), 2))
-    everything = mdr.evaluate(X, y, sets=sets, folds=folds, epsilon=0)
-    found = mdr.search(X, y, top=20, folds=folds, epsilon=0)
+    study = io.make_study(X, y, keep_uneven_calls=True)
+    everything = mdr.evaluate(study, sets=sets, folds=folds, epsilon=0)
+    found = mdr.search(study, top=20, folds=folds, epsilon=0)
     assert found.sets == [
         sets[place] for place in np.argsort(-everything.score.round(11), kind="stable")[:20]
     ]

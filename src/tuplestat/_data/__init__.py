@@ -16,9 +16,10 @@ the user wants of it. `_build.build_study` makes a `Study` of the two, and nothi
     _factors, _table     the planes with their levels; and with names, covariates and IDs
     _request             the options, and the columns that have roles
     _build               the steps, in order, which call on:
-      _response, _subjects   who is a case, and who takes part
+      _response, _subjects   who is a case, who takes part, who is who, and covariates as numbers
       _binning, _exposures   wide columns, and covariates that become factors
       _quality               doubtful codes; sparse, constant and rare factors
     _study               the outcome
+    _artefacts           sex chromosomes and uneven call rates, which a search leaves out
     _prepare, _recode    for `mdr`: its ``X`` and ``y`` as a study; new subjects in old levels
 """

@@ -92,7 +92,8 @@ def refuse_wide_columns(study: Study) -> None:
     continuous: list[Any] = []
     wordy: list[Any] = []
     for position, column in study.unpacked.items():
-        numeric = _survey(column, study.missing or frozenset())[1]
+        if not (column.plainly_wide and (continuous or wordy)):
+            numeric = _survey(column, study.missing or frozenset())[1]
         (continuous if numeric else wordy).append(study.names[position])
     numbers = InputError(
         "These columns are continuous, or have more than {limit} values: {names}. "
@@ -142,6 +143,9 @@ def settle_wide_columns(
         name = table.names[position]
         column = table.unpacked[position] if position in table.unpacked else table.column(name)
         count = bins.get(name) if isinstance(bins, Mapping) else bins
+        if column.plainly_wide and not count:
+            unpacked[position] = column
+            continue
         try:
             levels, numeric = _survey(column.take(kept), missing)
         except TypeError as error:

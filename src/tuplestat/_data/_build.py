@@ -41,10 +41,12 @@ class _Searchable:
     chosen: Mask
     recodings: Sequence[Recoding]
     recoding_of: NDArray[np.int32]
+    n_incomplete: int
 
 
 def build_study(table: Table, roles: Roles, request: Request) -> Study:
     """Uses the table up. Wide columns that ``bins`` does not cut stay in `Study.unpacked`."""
+    request = request.spelt_as(table)
     bins, missing = check_bins(request.bins), request.missing_codes
     covariates = read_covariates(roles.covariates, roles.categorical, missing)
     response, roster = _choose_subjects(table, roles, covariates, request)
@@ -83,6 +85,11 @@ def build_study(table: Table, roles: Roles, request: Request) -> Study:
         settings=settings_of(roles, request),
         categorical=table.categorical,
         adjustment=adjustment,
+        keep_sex_chromosomes=request.keep_sex_chromosomes,
+        keep_uneven_calls=request.keep_uneven_calls,
+        sex_chromosomes=table.sex_chromosomes,
+        strata_names=tuple(roles.strata),
+        n_incomplete=searchable.n_incomplete,
     )
 
 
@@ -144,7 +151,7 @@ def _judge_factors(
     tally = tally_levels(table.factors, kept, missing or ())
     packed = chosen.copy()
     packed[list(table.unpacked)] = False
-    refuse_doubtful_levels(tally, packed, table.names, missing, table.typed)
+    refuse_doubtful_levels(tally, packed, table.names, missing, table.typed or not table.variants)
     if n_exposures:  # people type these, wherever the genotypes come from
         is_exposure = np.arange(len(packed)) >= n_own
         refuse_doubtful_levels(tally, packed & is_exposure, table.names, missing, typed=True)
@@ -159,7 +166,9 @@ def _judge_factors(
         reasons = "; ".join(f"{name!r}: {why}" for name, why in list(left_out.items())[:5])
         raise ValueError(f"No factor is left to search. {reasons}".strip())
     recoding_of = np.where(tally.complete, np.int32(-1), tally.kind_of)[chosen]
-    return replace(table, left_out=left_out), _Searchable(chosen, tally.kinds, recoding_of)
+    n_incomplete = int(np.count_nonzero((tally.counts[:, 0] > 0) & (table.factors.n_levels > 0)))
+    searchable = _Searchable(chosen, tally.kinds, recoding_of, n_incomplete)
+    return replace(table, left_out=left_out), searchable
 
 
 def _cut_planes(table: Table, searchable: _Searchable, kept: Mask) -> Factors:
@@ -178,7 +187,7 @@ def _cut_down(table: Table, searchable: _Searchable, kept: Mask) -> Table:
     factors = _cut_planes(table, searchable, kept)
     chosen, rows = searchable.chosen, np.flatnonzero(kept)
     new_position = np.cumsum(chosen[: max(table.unpacked, default=0) + 1]) - 1
-    names, variants = table.names, table.variants
+    names, variants, everyone = table.names, table.variants, kept.all()
     if not chosen.all():
         names = tuple(compress(names, chosen.data))
         variants = variants and {key: x[chosen] for key, x in variants.items()}
@@ -188,7 +197,9 @@ def _cut_down(table: Table, searchable: _Searchable, kept: Mask) -> Table:
         factors=factors,
         variants=variants,
         subject_ids=table.subject_ids and tuple(compress(table.subject_ids, kept.tolist())),
-        unpacked={int(new_position[j]): x.take(rows) for j, x in table.unpacked.items()},
+        unpacked={
+            int(new_position[j]): x if everyone else x.take(rows) for j, x in table.unpacked.items()
+        },
         covariates={name: x.take(rows) for name, x in table.covariates.items()},
         dropped=(),
     )

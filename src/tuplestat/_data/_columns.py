@@ -17,6 +17,8 @@ from tuplestat._data._labels import cell_text, find_levels
 INT8_MISSING = -127
 _SAMPLE_SIDE = 16
 _BATCH_BYTES = 1 << 20
+_MANY_WIDE = 1000
+_WIDE_SAMPLE_ROWS = 64
 
 _Seen = dict[bytes, tuple[Levels, NDArray[np.uint8]]]
 
@@ -28,12 +30,14 @@ class Column:
     codes: NDArray[Any]
     values: Sequence[Any] | None = None
     typed: bool = False
+    # One of so many columns with too many values that none is worth a closer look yet.
+    plainly_wide: bool = False
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def take(self, rows: NDArray[Any]) -> "Column":
-        return Column(self.codes[rows], self.values, self.typed)
+        return Column(self.codes[rows], self.values, self.typed, self.plainly_wide)
 
     def reordered(self, rows: NDArray[np.int64]) -> "Column":
         """As `take`, but row -1 gives a missing value."""
@@ -201,6 +205,17 @@ class Packer:
         rest = np.arange(matrix.shape[1])
         if matrix.dtype == np.float16:
             matrix = matrix.astype(np.float32)
+        if (wide := _plainly_wide(matrix)) is not None:
+            columns = (Column(matrix[:, j], values, typed, True) for j in np.flatnonzero(wide))
+            self.unpacked.update(zip(positions[wide].tolist(), columns, strict=True))
+            count = int(np.count_nonzero(wide))
+            blank = np.zeros((count, (len(matrix) + 63) // 64), np.uint64)
+            self.add_factors(
+                positions[wide], Factors.from_planes(blank, len(matrix), [()], np.zeros(count))
+            )
+            if not wide.all():
+                self.add_matrix(positions[~wide], matrix[:, ~wide], values, typed)
+            return
         if known := _three_common(matrix, values, typed):
             if matrix.itemsize not in matrix.strides or not matrix.flags.aligned:
                 matrix = matrix.copy(order="K")
@@ -238,6 +253,21 @@ class Packer:
         joined = Factors.join([factors for _, factors in parts])
         order = np.concatenate([positions for positions, _ in parts])
         return joined if (order[1:] > order[:-1]).all() else joined.take(np.argsort(order))
+
+
+def _plainly_wide(matrix: NDArray[Any]) -> NDArray[np.bool_] | None:
+    """The columns with far too many values in their first rows, if there are many of them."""
+
+    def is_wide(columns: NDArray[Any]) -> NDArray[np.bool_]:
+        ordered = np.sort(np.ascontiguousarray(columns[:_WIDE_SAMPLE_ROWS].T))
+        return np.asarray((ordered[:, 1:] > ordered[:, :-1]).sum(axis=1) > MAX_LEVELS + 8)
+
+    step = matrix.shape[1] // _SAMPLE_SIDE
+    if matrix.shape[1] < _MANY_WIDE or matrix.dtype.kind not in "iuf":
+        return None
+    if not is_wide(matrix[:, step // 2 :: step]).any():
+        return None
+    return wide if np.count_nonzero(wide := is_wide(matrix)) >= _MANY_WIDE else None
 
 
 def _three_common(

@@ -116,6 +116,17 @@ class Factors:
         positions = _indices(columns, len(self))
         return _packing.unpack(self.planes, self.first_plane, positions, self.n_subjects)
 
+    def only(self, chosen: NDArray[np.bool_], *, overwrite: bool) -> "Factors":
+        """As `take`, but factors that stand together share this object's memory."""
+        start = int(chosen.argmax())
+        stop = start + int(np.count_nonzero(chosen))
+        if not chosen[start:stop].all():
+            return self.take(chosen, overwrite=overwrite)
+        planes = self.planes[self.first_plane[start] : self.first_plane[stop]]
+        return self.from_planes(
+            planes, self.n_subjects, self.label_sets, self.label_index[start:stop]
+        )
+
     def take(
         self,
         columns: ArrayLike | None = None,

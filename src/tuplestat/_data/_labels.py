@@ -5,7 +5,7 @@ was ``typed`` into a file is also freed of stray spaces and differences in lette
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from numbers import Number
 from typing import Any
@@ -15,24 +15,26 @@ import numpy as np
 
 from tuplestat._data._factors import Levels
 
-MISSING_TEXT = frozenset(["", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", ".", "?"])
+_SPREADSHEET_ERRORS = ["#n/a", "#ref!", "#div/0!", "#value!", "#name?", "#num!", "#null!"]
+_SPREADSHEET_ERRORS += ["#spill!", "#calc!"]
+MISSING_TEXT = frozenset(
+    ["", "na", "n/a", "n.a.", "#na", "<na>", "nan", "null", ".", "?", *_SPREADSHEET_ERRORS]
+)
 # These can be real levels, but not of a column whose other values are numbers or genotypes.
 NO_CALL_TEXT = MISSING_TEXT | {"-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", "none", "./.", ".|."}
-TYPED_NO_CALL_TEXT = NO_CALL_TEXT | {
-    "missing",
-    "unknown",
-    "nocall",
-    "no call",
-    "nd",
-    "undetermined",
-}
+NO_CALL_TEXT |= {"nocall", "no call", "no_call", "no-call"}
+TYPED_NO_CALL_TEXT = NO_CALL_TEXT | {"missing", "unknown", "nd", "undetermined"}
+
+# The letter of each heterozygote, in files that give a call one letter.
+IUPAC = {"R": "AG", "Y": "CT", "S": "CG", "W": "AT", "K": "GT", "M": "AC"}
 
 HAPLOID = " (haploid)"
 
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _WHOLE = re.compile(r"[+-]?[0-9]{1,100}")
-_LETTER_PAIR = re.compile(r"([ACGTIDN0.?-])[ _:]?([ACGTIDN0.?-])")
-_SLASHED_PAIR = re.compile(r"([ACGT]+|[IDN.?-]|[0-9]) ?[/|] ?([ACGT]+|[IDN.?-]|[0-9])")
+_LETTER, _ALLELE = "([ABCDGINT0.?-])", "(INS|DEL|[ACGT]+|[BDIN.?-]|[0-9])"
+_LETTER_PAIR = re.compile(f"{_LETTER}[ _:]?{_LETTER}")
+_SLASHED_PAIR = re.compile(f"{_ALLELE} ?[/|] ?{_ALLELE}")
 
 
 def parse_number(text: str) -> int | float | None:
@@ -82,12 +84,20 @@ def _alleles_of(text: str) -> tuple[str, ...] | None:
     return match.groups() if match else None
 
 
+def is_iupac(texts: Collection[Any]) -> bool:
+    """Whether these are two or three of a SNP's calls, at one letter each."""
+    letters = {str(text).upper() for text in texts}
+    return len(letters) > 1 and any(letters <= {code, *pair} for code, pair in IUPAC.items())
+
+
 def stray_calls(levels: Sequence[Any]) -> list[str]:
     """The one or two words in a column that otherwise holds the genotypes of a SNP."""
     texts = [str(level) for level in levels]
-    pairs = [pair for text in texts if (pair := _alleles_of(text)) and set(pair) <= set("ACGT")]
+    pairs = [pair for text in texts if (pair := _alleles_of(text)) and set(pair) <= set("ABCDGIT")]
     if len({*pairs}) >= 2 and len({allele for pair in pairs for allele in pair}) == 2:
         strays = [text for text in texts if not _alleles_of(text)]
+    elif is_iupac(letters := [text for text in texts if len(text) == 1]) and len(letters) == 3:
+        strays = [text for text in texts if len(text) > 1]
     elif len({"0", "1", "2"}.intersection(texts)) >= 2:
         strays = [text for text in texts if text not in ("0", "1", "2")]
         if any(parse_number(text.strip("<>=+ ")) is not None for text in strays):  # counts
@@ -100,12 +110,20 @@ def stray_calls(levels: Sequence[Any]) -> list[str]:
 def _as_genotypes(texts: Sequence[str], no_call: frozenset[str]) -> list[str | None] | None:
     """The one spelling of each text, if they are genotypes and no-calls. Strays are kept."""
     called = [text for text in texts if text.lower() not in no_call and text.upper() not in "0N"]
+    if is_iupac(called) and all(len(text) == 1 for text in called):
+        return [text.upper() if text in called else None for text in texts]
     pairs = {text: _alleles_of(text) for text in called}
     if not all(pairs.values()) and not (any(pairs.values()) and stray_calls(called)):
         return None
     alleles = {allele for pair in pairs.values() if pair for allele in pair}
     # 0 is an allele in VCF's 0/1, and no call among letters.
-    unknown = set("N.?0") if alleles & set("ACGTID") else set("N.?")
+    unknown = set("N.?0") if any(map(str.isalpha, alleles - {"N"})) else set("N.?")
+    # A dash is a deletion if it pairs with the one other allele, and otherwise no call.
+    real = alleles - unknown - {"-"}
+    if len(real) == 1 and any(pair and set(pair) == {"-", *real} for pair in pairs.values()):
+        pairs |= {text: ("-", "-") for text in texts if text == "--"}
+    else:
+        unknown.add("-")
     if not alleles - unknown:
         return None
     labels = {
@@ -135,14 +153,13 @@ def _read_texts(texts: Sequence[str], typed: bool) -> list[Any]:
             if typed:
                 return numbers
             return [None if n is None else text for text, n in zip(texts, numbers, strict=True)]
-    elif len({text.lower() for text in called}) == 1:
+    spelt = set(called) - {"0", "00"}
+    if len(spelt) > 1 and len({x.lower() for x in spelt}) == 1 and len(min(spelt)) <= 3:
         # In AA, Aa and aa the letter case is the allele.
-        keys = ["".join(sorted(t)) if t.lower() not in MISSING_TEXT else None for t in bare]
-        if len(set(called)) > 1 and len(called[0]) <= 3:
-            return _one_spelling(bare, keys)
+        return _one_spelling(bare, ["".join(sorted(t)) if t in spelt else None for t in bare])
     genotypes = _as_genotypes(bare, no_call)
     if genotypes is not None and (
-        typed or all(t.isupper() or not _alleles_of(t) or "/" in t or "|" in t for t in called)
+        typed or all(t == t.upper() or not _alleles_of(t) or "/" in t or "|" in t for t in called)
     ):
         return genotypes if typed else _one_spelling(texts, genotypes)
     if typed:

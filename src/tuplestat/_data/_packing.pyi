@@ -41,3 +41,9 @@ def rearrange(
     new_first_plane: NDArray[np.int64],
     out: NDArray[np.uint64],
 ) -> None: ...
+def missing_among_cases(
+    planes: NDArray[np.uint64],
+    first_plane: NDArray[np.int64],
+    strata: NDArray[np.int32],
+    is_case: NDArray[np.uint8],
+) -> NDArray[np.float64]: ...

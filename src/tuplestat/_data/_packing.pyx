@@ -24,6 +24,17 @@ cdef extern from "pack.h" nogil:
         ) noexcept nogil
     const ts_packer *packer_for(int path)
 
+cdef extern from * nogil:
+    """
+    #ifdef _MSC_VER
+    #include <intrin.h>
+    static int ts_lowest_bit(uint64_t x) { unsigned long k; _BitScanForward64(&k, x); return k; }
+    #else
+    #define ts_lowest_bit __builtin_ctzll
+    #endif
+    """
+    int ts_lowest_bit(uint64_t)
+
 ctypedef fused key_t:
     uint8_t
     uint16_t
@@ -308,3 +319,50 @@ def rearrange(
                 _recode(&held[0, 0], depth, &tables[table_of[k], 0], tables.shape[1], n_words,
                         &held[MAX_PLANES, 0], &out[new_first_plane[k], 0],
                         new_first_plane[k + 1] - new_first_plane[k])
+
+
+def missing_among_cases(
+    const uint64_t[:, ::1] planes,
+    const int64_t[::1] first_plane,
+    const int32_t[::1] strata,
+    const uint8_t[::1] is_case,
+):
+    """For each factor, its missing calls in cases less those expected, and the variance of that.
+
+    Both are under shuffles of the classes within strata. The time goes with the missing calls.
+    """
+    cdef Py_ssize_t n = strata.shape[0], p = first_plane.shape[0] - 1, n_words = planes.shape[1]
+    cdef Py_ssize_t j, word, plane, i, k, n_touched
+    cdef uint64_t gaps, last = ~<uint64_t>0 >> (-n & 63)
+    cdef int32_t stratum
+    cdef double excess, variance
+    if is_case.shape[0] != n or n_words != (n + 63) // 64 or np.min(strata) < 0:
+        raise ValueError("The strata and classes do not fit the planes.")
+    sizes = np.bincount(strata).astype(np.float64)
+    shares = np.bincount(strata, is_case) / np.maximum(sizes, 1)
+    cdef const double[::1] size = sizes, spread = shares * (1 - shares) / np.maximum(sizes - 1, 1)
+    cdef const double[::1] centred = np.asarray(is_case) - shares[strata]
+    cdef int32_t[::1] count = np.zeros(len(sizes), np.int32)
+    cdef int32_t[::1] touched = np.zeros(len(sizes) + 1, np.int32)
+    moments = np.empty((2, p))
+    cdef double[:, ::1] out = moments
+    with nogil:
+        for j in range(p):
+            excess, variance, n_touched = 0, 0, 0
+            for word in range(n_words):
+                gaps = last if word == n_words - 1 else ~<uint64_t>0
+                for plane in range(first_plane[j], first_plane[j + 1]):
+                    gaps &= ~planes[plane, word]
+                while gaps:
+                    i = 64 * word + ts_lowest_bit(gaps)
+                    gaps &= gaps - 1
+                    stratum = touched[n_touched] = strata[i]
+                    n_touched += count[stratum] == 0
+                    count[stratum] += 1
+                    excess += centred[i]
+            for k in range(n_touched):
+                stratum = touched[k]
+                variance += count[stratum] * (size[stratum] - count[stratum]) * spread[stratum]
+                count[stratum] = 0
+            out[0, j], out[1, j] = excess, variance
+    return moments

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from tuplestat._data._artefacts._screen import without_artefacts
 from tuplestat._data._binning import refuse_wide_columns
 from tuplestat._data._build import build_study, settings_of
 from tuplestat._data._columns import Column
 from tuplestat._data._exposures import find_exposures
 from tuplestat._data._request import Request, find_roles
-from tuplestat._data._study import Study
+from tuplestat._data._study import Study, as_written
 from tuplestat._data._subjects._identity import Aligner, index_of, refuse_repeated_subjects
 from tuplestat._data._table import Table, list_names
 
@@ -27,15 +28,26 @@ def prepare_study(
     strata: Any = None,
     groups: Any = None,
     covariates: Any = None,
+    keep_sex_chromosomes: bool | None = None,
+    keep_uneven_calls: bool | None = None,
     workers: int = 1,
 ) -> Study:
     """Check and pack an array, a frame or a study.
 
     ``y``, ``strata``, ``groups`` and ``covariates`` are values, or names of columns of ``X``. The
-    columns of ``include`` are factors whatever ``among`` says.
+    columns of ``include`` are factors whatever ``among`` says. Known artefacts are left out,
+    or refused if they are in ``include``; where their options are None, a study's own hold.
     """
     include = list_names(include, "include")
-    request = Request(among, exclude, include, case, missing, bins)
+    keep: dict[str, Any] = {
+        option: getattr(X, option) if value is None and isinstance(X, Study) else value
+        for option, value in (
+            ("keep_sex_chromosomes", keep_sex_chromosomes),
+            ("keep_uneven_calls", keep_uneven_calls),
+        )
+        if value is not None or isinstance(X, Study)
+    }
+    request = Request(among, exclude, include, case, missing, bins, **keep)
     if isinstance(X, Study):
         if y is not None:
             raise TypeError("A Study has its own response, so y must be left out.")
@@ -43,6 +55,8 @@ def prepare_study(
         untouched = all(x is None for x in options)
         ready = not X.unpacked and not set(include).difference(X.names if include else ())
         study = X if untouched and ready else _revise(X, request, strata, groups, covariates)
+        if any(getattr(study, option) != value for option, value in keep.items()):
+            study = replace(study, **keep)
     else:
         table = Table.pack(X, workers)
         if y is None:
@@ -51,7 +65,8 @@ def prepare_study(
         study = build_study(table, roles, request)
     refuse_wide_columns(study)
     refuse_repeated_subjects(study)
-    return study
+    is_shared = isinstance(X, Study) and study.factors is X.factors
+    return without_artefacts(study, as_written(include, study.names), overwrite=not is_shared)
 
 
 def _revise(study: Study, request: Request, strata: Any, groups: Any, covariates: Any) -> Study:
@@ -73,8 +88,15 @@ def _revise(study: Study, request: Request, strata: Any, groups: Any, covariates
     given |= {"missing": request.missing, "bins": request.bins}
     changed = {key: x for key, x in settings_of(roles, request).items() if given[key] is not None}
     settings = {**study.settings, **changed}
-    rows = study.rows[revised.rows]
-    return replace(revised, rows=rows, n_input_rows=study.n_input_rows, settings=settings)
+    return replace(
+        revised,
+        rows=study.rows[revised.rows],
+        n_input_rows=study.n_input_rows,
+        settings=settings,
+        strata_names=(study if given["strata"] is None else revised).strata_names,
+        n_incomplete=max(study.n_incomplete, revised.n_incomplete),
+        screened=study.screened,
+    )
 
 
 def _on_top_of(study: Study, table: Table, request: Request) -> Request:

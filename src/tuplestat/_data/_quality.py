@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tuplestat._core._errors import InputError, Remedy
 from tuplestat._core._text import listing
 from tuplestat._data._factors import Factors, Levels, Recoding
-from tuplestat._data._labels import HAPLOID, label_key, stray_calls
+from tuplestat._data._labels import HAPLOID, IUPAC, is_iupac, label_key, stray_calls
 
 MAX_MISSING = 0.25
 _SUSPECT_CODES = {-1, -9, -99, -127, -128, -999, -9999, 9, 99, 255, 999, 9999}
@@ -22,7 +22,8 @@ def check_missing(missing: Any) -> frozenset[Any]:
             f"missing takes a code or a list of codes for all columns, not {missing!r}."
         )
     codes = [missing] if isinstance(missing, str | bytes) or not np.iterable(missing) else missing
-    return frozenset(label_key(code) for code in codes) - {None, "na"}
+    keys = frozenset(label_key(code) for code in codes) - {None, "na"}
+    return keys | {"-/-"} if "--" in keys else keys  # the label of a deletion's homozygote
 
 
 @dataclass(frozen=True)
@@ -101,9 +102,12 @@ def refuse_doubtful_levels(
     }
     # -1, 0, 1 is a coding in its own right, but hardly where other columns have 0, 1, 2.
     beside_dosages = missing is None and (0, 1, 2) in used.values()
+    beside_iupac = missing is None and any(len(x) == 3 and is_iupac(x) for x in used.values())
     for kind, levels in used.items():
         infinite = [level for level in levels if level in (np.inf, -np.inf)]
         code = _suspect_code(levels, beside_dosages, typed) if missing is None or missing else None
+        if beside_iupac and len(levels) == 2 and set(levels) - set("ACGT") == {"N"}:
+            code = "N"
         if code is None and not infinite:
             continue
         name = names[int(np.argmax(chosen & (tally.kind_of == kind)))]
@@ -153,18 +157,23 @@ def unfit_factors(
     }
 
 
-def _alleles(levels: Levels) -> list[Sequence[str]] | None:
+def alleles_of_levels(levels: Levels) -> list[Sequence[str]] | None:
     """The alleles of each level, if the levels are genotypes or counts of an allele."""
     if all(type(level) is int and 0 <= level <= 2 for level in levels):
         return [("aa", "ab", "bb")[level] for level in levels]
+    if is_iupac(levels) and not IUPAC.keys().isdisjoint(levels):
+        return [IUPAC.get(level, 2 * level) for level in levels]
     alleles: list[Sequence[str]] = []
+    is_biallelic = len(set("".join(map(str, levels)))) <= 2
     for level in map(str, levels):
         if level.endswith(HAPLOID):
             alleles.append([level.removesuffix(HAPLOID)])
         elif "/" in level:
             alleles.append(level.split("/"))
-        elif 2 <= len(level) <= 4 and (
-            set(level) <= set("ABCDGITN") or len(set(level.lower())) == 1
+        elif (
+            2 <= len(level) <= 4
+            and level.isalpha()
+            and (is_biallelic or set(level) <= set("ABCDGITN"))
         ):
             alleles.append(level)
         else:
@@ -178,7 +187,7 @@ def rare_variants(tally: Tally, min_maf: float) -> dict[int, str]:
     members = np.split(order, np.flatnonzero(np.diff(tally.kind_of[order])) + 1)
     rare: list[int] = []
     for (levels, codes), columns in zip(tally.kinds, members, strict=True):
-        if not (alleles := _alleles(levels)):
+        if not (alleles := alleles_of_levels(levels)):
             continue
         names = {allele for genotype in alleles for allele in genotype}
         copies = np.array([[genotype.count(name) for name in names] for genotype in alleles])

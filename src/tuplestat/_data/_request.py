@@ -1,15 +1,16 @@
 """What the user wants of a table: which columns have roles, and which are to be searched."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from tuplestat._core._checks import check_flag
 from tuplestat._data._columns import Column, categorical_names, check_names
 from tuplestat._data._quality import MAX_MISSING, check_missing
 from tuplestat._data._subjects._identity import Aligner
-from tuplestat._data._table import is_name
+from tuplestat._data._table import Table, is_name, list_names
 
 _MOST_NAMES = 1000
 
@@ -26,6 +27,23 @@ class Request:
     bins: Any = None
     min_maf: float = 0.0
     max_missing: float = MAX_MISSING
+    keep_sex_chromosomes: bool = False
+    keep_uneven_calls: bool = False
+
+    def __post_init__(self) -> None:
+        check_flag("keep_sex_chromosomes", self.keep_sex_chromosomes)
+        check_flag("keep_uneven_calls", self.keep_uneven_calls)
+
+    def spelt_as(self, table: Table) -> "Request":
+        """With all names in the table's letter case."""
+        changes: dict[str, Any] = {
+            option: table.spelt(list_names(names, option))
+            for option in ("among", "exclude", "exposures")
+            if (names := getattr(self, option)) is not None
+        }
+        if isinstance(self.bins, Mapping):
+            changes["bins"] = dict(zip(table.spelt(self.bins), self.bins.values(), strict=True))
+        return replace(self, **changes)
 
     @property
     def missing_codes(self) -> frozenset[Any] | None:
@@ -69,6 +87,8 @@ def column_names(given: Any, n_subjects: int = _MOST_NAMES) -> tuple[Any, ...]:
 
 def _split(given: Any, what: str) -> dict[Any, Any]:
     """The columns of a frame, dict or matrix by name; or the one column that ``given`` is."""
+    if isinstance(given, list | tuple) and not given:
+        return {}
     if hasattr(given, "columns"):
         check_names(list(given.columns))
         return {name: given[name] for name in given.columns}
@@ -87,12 +107,13 @@ def _split(given: Any, what: str) -> dict[Any, Any]:
 def find_roles(aligner: Aligner, y: Any, strata: Any, groups: Any, covariates: Any = None) -> Roles:
     """Each names columns of the aligner's table, or has values for each of its subjects."""
     table = aligner.table
+    y = table.spelt([y])[0] if names_a_column(y) else y
     response = table.column(y) if names_a_column(y) else aligner.column(y, "y")
     taken: dict[str, tuple[Any, ...]] = {}
     columns: dict[str, dict[Any, Column]] = {}
     categorical = table.categorical
     for role, given in (("strata", strata), ("groups", groups), ("covariates", covariates)):
-        if names := column_names(given, table.factors.n_subjects):
+        if names := tuple(table.spelt(column_names(given, table.factors.n_subjects))):
             taken[role], columns[role] = names, {name: table.column(name) for name in names}
             continue
         parts = {} if given is None else _split(given, role)

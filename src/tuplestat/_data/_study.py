@@ -1,8 +1,8 @@
 """A case-control study, ready to search."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import compress, islice
+from itertools import chain, compress, islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -36,6 +36,23 @@ def find_names(names: Sequence[Any], wanted: Iterable[Any]) -> dict[Any, int]:
     wanted = set(wanted)
     found = compress(range(len(names)), map(wanted.__contains__, names)) if wanted else ()
     return {names[position]: position for position in found}
+
+
+def as_written(given: Iterable[Any], *known: Collection[Any]) -> list[Any]:
+    """Each name, or else the one known name that differs from it only in letter case or spaces."""
+    names = list(given)
+    unknown = {name for name in names if isinstance(name, str)}
+    for part in known:
+        if unknown:
+            unknown -= unknown.intersection(part)
+    if not unknown:
+        return names
+    alike: dict[str, set[Any]] = {name.strip().lower(): set() for name in unknown}
+    for other in chain(*known):
+        if isinstance(other, str):
+            alike.get(other.lower(), set()).add(other)
+    meant = {x: next(iter(hits)) for x in unknown if len(hits := alike[x.strip().lower()]) == 1}
+    return [meant.get(name, name) if isinstance(name, str) else name for name in names]
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +106,10 @@ class Study:
         The names of the columns whose numbers were declared to be categories.
     adjustment : Adjustment or None
         The ``names`` of the covariates that a search was given, and their ``matrix``.
+    keep_sex_chromosomes, keep_uneven_calls : bool
+        Whether a search lets these artefacts in, unless it is told otherwise.
+    sex_chromosomes : frozenset of str
+        Those values of ``variants["chromosome"]`` that stand for X, Y, Z or W.
     missing, bins
         These options as the study was read with them. They hold for its covariates too.
     settings : dict
@@ -119,6 +140,14 @@ class Study:
     settings: Mapping[str, Any] = field(default_factory=dict)
     categorical: frozenset[Any] = frozenset()
     adjustment: Adjustment | None = None
+    keep_sex_chromosomes: bool = False
+    keep_uneven_calls: bool = False
+    sex_chromosomes: frozenset[str] = frozenset()
+    # For the search of artefacts: the columns behind the strata, however they came; how many of
+    # the source's factors have a missing call; and whether that search has been made.
+    strata_names: tuple[Any, ...] = ()
+    n_incomplete: int = 0
+    screened: bool = False
 
     @property
     def n_subjects(self) -> int:
@@ -134,7 +163,10 @@ class Study:
 
     def positions(self, names: Iterable[Any]) -> list[int]:
         """Where the factors with these names stand."""
-        names = list(names)
+        given = list(names)
+        names = as_written(given, self.left_out, self.names)
+        if len(set(names)) < len(set(given)):
+            raise ValueError(f"{listing(dict.fromkeys(given))} spell one factor in two ways.")
         position_of = find_names(self.names, names)
         absent = [name for name in names if name not in position_of]
         if absent and absent[0] in self.left_out:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tuplestat._core._text import listing
 from tuplestat._data._columns import Column, categorical_names, pack_columns
 from tuplestat._data._factors import Factors
-from tuplestat._data._study import Study, find_names, unknown_names
+from tuplestat._data._study import Study, as_written, find_names, unknown_names
 
 
 def is_name(value: Any) -> bool:
@@ -42,6 +42,9 @@ class Table:
     notes: tuple[str, ...] = ()
     bin_edges: Mapping[Any, tuple[float, ...]] = field(default_factory=dict)
     categorical: frozenset[Any] = frozenset()
+    sex_chromosomes: frozenset[str] = frozenset()
+    # The chromosomes of all the source's variants, wanted or not.
+    chromosomes: frozenset[str] = frozenset()
     # Masks of subjects to leave out, each with its reason.
     dropped: tuple[tuple[NDArray[np.bool_], str], ...] = ()
     # Whether people may have typed the calls, and mistyped some.
@@ -67,8 +70,12 @@ class Table:
             study.notes,
             study.bin_edges,
             study.categorical,
+            study.sex_chromosomes,
             borrowed=study.factors,
         )
+
+    def spelt(self, names: Iterable[Any]) -> list[Any]:
+        return as_written(names, self.covariates, self.left_out, self.names)
 
     def column(self, name: Any) -> Column:
         if name in self.covariates:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from io import TextIOWrapper
 from types import ModuleType
+from typing import Any
 
 from tuplestat._core._errors import for_command
 from tuplestat._version import __version__
@@ -20,6 +21,31 @@ COMMAND_MODULES: tuple[ModuleType, ...] = (
 )
 
 
+class _Store(argparse.Action):
+    """A repeated flag adds to its list, or is an error. argparse would keep only the last value."""
+
+    seen = False
+
+    def __call__(
+        self, parser: Any, namespace: Any, values: Any, option_string: str | None = None
+    ) -> None:
+        if self.seen and self.nargs not in ("+", "*"):
+            raise argparse.ArgumentError(self, "given twice, but it can have only one value")
+        setattr(
+            namespace, self.dest, getattr(namespace, self.dest) + values if self.seen else values
+        )
+        self.seen = True
+
+
+class _Parser(argparse.ArgumentParser):
+    """The commands' parsers and their groups inherit its default action."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        for name in (None, "store"):
+            self.register("action", name, _Store)
+
+
 def _note_flags(parser: argparse.ArgumentParser) -> None:
     """A flag's ``dest`` is the keyword that it feeds, so errors can name the one for the other."""
     actions = parser._actions
@@ -31,7 +57,7 @@ def _note_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="tuplestat", description="MDR searches, and U-statistics of dependent data."
     )
     parser.add_argument("--version", action="version", version=f"tuplestat {__version__}")

@@ -1,6 +1,6 @@
 """The options of every command that reads a study."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
 
 from tuplestat._data._quality import MAX_MISSING
@@ -10,12 +10,21 @@ from tuplestat.io import Study, read_study
 _KEYWORDS = (
     *("response", "case", "phenotypes", "id_column", "among", "exclude", "missing", "bins"),
     *("strata", "groups", "min_maf", "max_missing", "region", "snps", "subjects"),
-    *("exclude_subjects", "sheet", "decimal"),
+    *("exclude_subjects", "sheet", "decimal", "header", "sep", "autosomes"),
+    *("keep_sex_chromosomes", "keep_uneven_calls"),
 )
 
 
 def split_names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def _header(text: str) -> bool | int:
+    if text.isdecimal():
+        return int(text)
+    if text.lower() not in ("yes", "true", "no", "false"):
+        raise ArgumentTypeError(f"expected the number of a line, yes or no, not {text!r}")
+    return text.lower() in ("yes", "true")
 
 
 def add_table_options(parser: ArgumentParser) -> None:
@@ -69,6 +78,14 @@ def add_study_options(parser: ArgumentParser) -> None:
     add("--snps", metavar="FILE", help="read only the variants listed in this file")
     add("--subjects", metavar="FILE", help="keep only the subjects listed in this file")
     add("--exclude-subjects", metavar="FILE", help="drop the subjects listed in this file")
+    add("--autosomes", type=int, metavar="N", help="the species' number of autosomes (default 22)")
+    for flag, text in (
+        ("--keep-sex-chromosomes", "search X and Y though sex is not accounted for"),
+        ("--keep-uneven-calls", "search factors whose call rate differs by class"),
+    ):
+        add(flag, action="store_true", help=text)
+    add("--header", type=_header, metavar="LINE", help="the number of the header's line, from 1")
+    add("--sep", metavar="MARK", help="the character between cells, or tab or space")
     add_table_options(parser)
 
 

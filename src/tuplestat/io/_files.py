@@ -1,6 +1,7 @@
 """Opens files, compressed or not, and turns text into rows of numbered cells."""
 
 import os
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +20,9 @@ PathLike = str | os.PathLike[str]
 
 MAX_TABLE_BYTES = 2**31
 CHUNK_BYTES = 1 << 22
+# Each distinct text takes some 150 bytes. The rest of a wide table is judged by its first rows.
+MAX_WIDE_VALUES, _WIDE_ROW, _WIDE_SAMPLE = 20_000_000, 10_000, 1_000_000
+_COMMENT = re.compile(rb"^[ \t]*#.*", re.MULTILINE)
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _COMPRESSIONS = {".gz": "gzip", ".bgz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 
@@ -51,8 +55,9 @@ def spellings(start: Path, suffix: str) -> list[Path]:
     return [Path(f"{start}{ending}") for ending in (suffix, suffix.upper(), suffix + ".gz")]
 
 
-def damaged(path: Path, cause: object) -> ValueError:
-    return ValueError(f"{path.name} is truncated or damaged: {str(cause).rstrip('.')}.")
+def damaged(path: Path, cause: object, *, is_cut: bool = False) -> ValueError:
+    state = "truncated" if is_cut else "damaged"
+    return ValueError(f"{path.name} is {state}: {str(cause).rstrip('.')}.")
 
 
 @contextmanager
@@ -67,11 +72,15 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
             with codec.open(raw) as stream:
                 yield stream
         except (EOFError, OSError, zlib.error, getattr(codec, "LZMAError", EOFError)) as error:
-            raise damaged(path, error) from None
+            raise damaged(path, error, is_cut=isinstance(error, EOFError)) from None
 
 
 def _with_newlines(data: bytes) -> bytes:
-    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+    """A lone carriage return ends a line only where most lines end so."""
+    if b"\r" not in data:
+        return data
+    data = data.replace(b"\r\n", b"\n")
+    return data.replace(b"\r", b"\n" if data.count(b"\r") >= data.count(b"\n") else b" ")
 
 
 def read_text(path: Path) -> bytes:
@@ -122,6 +131,13 @@ class RaggedCells:
         cells = self.cells[np.repeat(chosen, self.widths)]
         return RaggedCells(cells, self.widths[chosen], self.lines[chosen], self.texts)
 
+    def first_cells(self) -> NDArray[Any]:
+        return np.asarray(self.cells[np.cumsum(self.widths) - self.widths])
+
+    def are_comments(self) -> NDArray[np.bool_]:
+        firsts = self.first_cells().tolist()
+        return np.array([self.texts[cell].startswith("#") for cell in firsts], bool)
+
     def without_empty(self) -> "RaggedCells":
         rows = self.keep(self.widths > 0)
         if not len(rows.widths):
@@ -142,6 +158,16 @@ def split_text(path: Path, text: bytes, separator: str) -> RaggedCells:
             raise _unclosed_quote(path, line)
         parts.append((cells.astype(np.min_scalar_type(len(splitter.texts))), widths, lines + line))
         at, line = reached, line + n_lines
+        n_distinct = len(splitter.texts)
+        if (
+            widths.max() > _WIDE_ROW
+            and n_distinct > _WIDE_SAMPLE
+            and n_distinct * len(text) > MAX_WIDE_VALUES * at
+        ):
+            raise ValueError(
+                f"{path.name} has {widths.max():,} columns, and they are continuous: too many "
+                "to read as text. Load them as an array, and cut them with bins=."
+            )
     cells, widths, lines = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
     return RaggedCells(cells, widths, lines, splitter.texts).without_empty()
 
@@ -161,10 +187,12 @@ def line_chunks(path: Path, size: int | None = None) -> Iterator[bytes]:
             chunk = stream.read(size)
 
 
-def plink_rows(path: Path) -> Iterator[RaggedCells]:
+def plink_rows(path: Path, *, comments: bool = True) -> Iterator[RaggedCells]:
     """The rows of a file that PLINK wrote, a few megabytes at a time."""
     splitter, line = Splitter(" "), 1
     for text in line_chunks(path):
+        if comments and b"#" in text:
+            text = _COMMENT.sub(b"", text)
         cells, widths, lines, reached, n_lines = splitter.split(text)
         if reached < len(text):
             raise _unclosed_quote(path, line + n_lines)
@@ -174,14 +202,18 @@ def plink_rows(path: Path) -> Iterator[RaggedCells]:
         line += n_lines
 
 
-def wrong_width(path: Path, line: int, width: int, expected: int) -> ValueError:
+def wrong_width(
+    path: Path, line: int, width: int, expected: int, is_last: bool = False
+) -> ValueError:
+    cut = " The file seems truncated." if is_last and width < expected else ""
     return ValueError(
         f"Line {line:,} of {path.name} has {width:,} {'cell' if width == 1 else 'cells'} where "
-        f"{expected:,} are expected. The file is truncated, or that line is not a row of the table."
+        f"{expected:,} are expected.{cut}"
     )
 
 
 def as_matrix(path: Path, rows: RaggedCells, width: int) -> NDArray[Any]:
     if (wrong := np.flatnonzero(rows.widths != width)).size:
-        raise wrong_width(path, rows.lines[wrong[0]], rows.widths[wrong[0]], width)
+        is_last = 0 < wrong[0] == len(rows.widths) - 1
+        raise wrong_width(path, rows.lines[wrong[0]], rows.widths[wrong[0]], width, is_last)
     return rows.cells.reshape(-1, width)

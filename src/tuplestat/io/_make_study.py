@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from tuplestat._data._study import Study, find_names
 from tuplestat._data._subjects._identity import Aligner, holds_ids, index_of
 from tuplestat._data._table import Table, is_name, list_names
 from tuplestat.io._files import cell_text
-from tuplestat.io._filters import Filters
+from tuplestat.io._filters import Filters, only_factors
 from tuplestat.io._genotypes._variants import VariantFilter, Variants, nothing_selected
 from tuplestat.io._lists import Names
 
@@ -48,6 +47,9 @@ def make_study(
     snps: Names | None = None,
     subjects: Names | None = None,
     exclude_subjects: Names | None = None,
+    autosomes: int | None = None,
+    keep_sex_chromosomes: bool = False,
+    keep_uneven_calls: bool = False,
 ) -> Study:
     """Make a case-control study of data in memory.
 
@@ -75,6 +77,8 @@ def make_study(
         As in `read_study`.
     min_maf, max_missing, region, snps, subjects, exclude_subjects : optional
         The filters of `read_study`.
+    autosomes, keep_sex_chromosomes, keep_uneven_calls : optional
+        As in `read_study`.
 
     Returns
     -------
@@ -89,7 +93,9 @@ def make_study(
     >>> study.names, study.left_out
     (('rs1', 'rs3'), {'rs2': 'constant'})
     """
-    filters = Filters.check(min_maf, max_missing, region, snps, subjects, exclude_subjects)
+    filters = Filters.check(
+        min_maf, max_missing, region, snps, subjects, exclude_subjects, autosomes
+    )
     if isinstance(X, Study):
         raise TypeError("X is a Study already. Pass an array or a data frame.")
     if y is None:
@@ -117,9 +123,21 @@ def make_study(
     )
     needed = [name for x in (y, strata, groups) for name in column_names(x, n_subjects)]
     needed += list_names(exposures, "exposures")
-    table = filters.apply(_select_variants(table, filters.variants, needed), "X")
+    if table.variants is not None:
+        table = replace(table, chromosomes=frozenset(table.variants["chromosome"]) - {None})
+    table = _select_variants(table, filters.for_species(table.chromosomes, "X"), needed)
+    table = filters.apply(table, "X", needed)
     request = Request(
-        among, exclude, exposures, case, missing, bins, filters.min_maf, filters.max_missing
+        among,
+        exclude,
+        exposures,
+        case,
+        missing,
+        bins,
+        filters.min_maf,
+        filters.max_missing,
+        keep_sex_chromosomes,
+        keep_uneven_calls,
     )
     return build_study(table, find_roles(replace(aligner, table=table), y, strata, groups), request)
 
@@ -178,7 +196,7 @@ def _covariates(given: Any, aligner: Aligner) -> dict[Any, Column]:
 
 
 def _select_variants(table: Table, selection: VariantFilter, needed: Collection[Any]) -> Table:
-    """What a reader does as it goes. No filter drops the ``needed`` columns."""
+    """What a reader does as it goes."""
     if selection.everything:
         return table
     names, variants = table.names, table.variants
@@ -191,12 +209,4 @@ def _select_variants(table: Table, selection: VariantFilter, needed: Collection[
         wanted = np.fromiter(map(selection.wants, map(str, names), chromosomes, positions), bool)
     if not wanted.any():
         raise nothing_selected("X")
-    wanted[list(find_names(names, needed).values())] = True
-    new_position = np.cumsum(wanted) - 1
-    return replace(
-        table,
-        names=tuple(compress(names, wanted.data)),
-        factors=table.factors.take(wanted, overwrite=True),
-        unpacked={int(new_position[j]): x for j, x in table.unpacked.items() if wanted[j]},
-        variants=variants and {key: x[wanted] for key, x in variants.items()},
-    )
+    return only_factors(table, wanted, needed)

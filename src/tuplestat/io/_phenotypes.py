@@ -26,7 +26,14 @@ from tuplestat._data._table import Table
 from tuplestat.io._files import as_path, format_of
 from tuplestat.io._genotypes._plink import PEDIGREE
 from tuplestat.io._genotypes._tables import id_columns, is_row_names
-from tuplestat.io._tabular._sheets import FrameSheet, GridSheet, Sheet, match_name, read_sheet
+from tuplestat.io._tabular._sheets import (
+    FrameSheet,
+    GridSheet,
+    Sheet,
+    is_text,
+    match_name,
+    read_sheet,
+)
 
 _KEY_CANDIDATES = 20
 _PLINK_MISSING = (-9, "-9", "NONE")
@@ -65,6 +72,13 @@ def _open(given: Any, ours: Sequence[Key], decimal: str | None, n_unnamed: int) 
         )
     path, ids = as_path(given), frozenset(x for key in ours for x in (key[-1], "_".join(key)))
     sheet = read_sheet(path, decimal=decimal, ids=ids - {""})
+    firsts = sheet.texts(0)
+    if (
+        is_text(path)
+        and ids.isdisjoint(firsts)
+        and all(x.partition(" ")[2] in ids for x in firsts[:1])
+    ):
+        sheet = read_sheet(path, decimal=decimal, ids=ids - {""}, sep=" ")  # FID IID<tab>VALUE
     width = len(sheet.names)
     if not sheet.has_header and format_of(path) == ".fam" and width >= 6:
         sheet.names = [*PEDIGREE, *(f"PHENO{k}" for k in range(2, width - 4))]
@@ -157,7 +171,7 @@ def _join(
         table,
         covariates={**table.covariates, **columns},
         categorical=table.categorical.difference(columns) | sheet.categorical,
-        notes=(*table.notes, note),
+        notes=(*table.notes, *sheet.notes, note),
         dropped=(*table.dropped, (rows < 0, f"with no row in {sheet.source}")),
     )
     traits = {name: x for name, x in columns.items() if not named_like([name], FAMILY_NAMES)[0]}

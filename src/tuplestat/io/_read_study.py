@@ -1,27 +1,32 @@
 """Reads a study in any format, joins its phenotypes and applies the filters."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from tuplestat._core._errors import InputError, Option
 from tuplestat._data._build import build_study
-from tuplestat._data._quality import MAX_MISSING
+from tuplestat._data._quality import MAX_MISSING, tally_levels
 from tuplestat._data._request import Request, column_names, find_roles
-from tuplestat._data._study import Study, find_names
+from tuplestat._data._study import Study
 from tuplestat._data._subjects._identity import Aligner
 from tuplestat._data._table import Table, is_name, list_names
 from tuplestat.io._files import PathLike, as_path
 from tuplestat.io._filters import Filters
 from tuplestat.io._genotypes._formats import main_file, reader_of
-from tuplestat.io._genotypes._plink import PEDIGREE
-from tuplestat.io._genotypes._tables import guess_response, named_like_response, sheet_table
+from tuplestat.io._genotypes._tables import (
+    guess_response,
+    may_be_response,
+    named_like_response,
+    sheet_table,
+)
 from tuplestat.io._lists import Names
 from tuplestat.io._phenotypes import Phenotypes, join_phenotypes, plink_response
-from tuplestat.io._tabular._sheets import check_decimal, match_name, read_sheet
+from tuplestat.io._tabular._sheets import check_decimal, check_header, check_separator, read_sheet
 
 
 def _with_plink_coding(
@@ -32,7 +37,7 @@ def _with_plink_coding(
         source, from_plink = owner.source, owner.from_plink
         if table.typed and not from_plink:
             return table
-    elif response == PEDIGREE[-1] and "IID" in table.covariates:
+    elif re.fullmatch("PHENOTYPE|PHENO[0-9]+", str(response)) and "IID" in table.covariates:
         from_plink = True
     else:
         return table
@@ -59,9 +64,9 @@ def _default_response(
         names = [name for name in columns if name not in taken]
         if len(names) == 1 and not own:
             return names[0]
-        binary = [name for name in names if len(columns[name].levels()[1]) == 2]
+        possible = [name for name in names if may_be_response(name, columns[name].levels()[1])]
         # The table may hold only exposures, so its name must speak for a column to replace `own`.
-        return guess_response(names, [*own, *binary], " and ".join(x.source for x in joined))
+        return guess_response(names, [*own, *possible], " and ".join(x.source for x in joined))
     if "PHENOTYPE" in table.covariates:
         return "PHENOTYPE"
     if table.variants is not None:
@@ -71,24 +76,16 @@ def _default_response(
             source=source,
             option=Option("phenotypes"),
         )
-    two_levels = (table.factors.level_counts()[:, 1:] > 0).sum(axis=1) == 2
-    binary = [table.names[j] for j in np.flatnonzero(two_levels)]
-    return guess_response(names, [name for name in binary if name not in taken], source)
-
-
-def _as_written(table: Table, given: Any) -> Any:
-    """A name, or a list of names, in the letter case of the file."""
-    if given is None:
-        return None
-    names = [given] if is_name(given) else list(given)
-    unknown = {name for name in names if isinstance(name, str)}.difference(table.covariates)
-    if unknown := unknown.difference(find_names(table.names, unknown)):
-        alike: dict[str, set[Any]] = {name.strip().lower(): set() for name in unknown}
-        for other in chain(table.names, table.covariates):
-            alike.get(str(other).lower(), set()).add(other)
-        meant = {name: match_name(name, alike[name.strip().lower()]) for name in unknown}
-        names = [meant.get(name, name) if isinstance(name, str) else name for name in names]
-    return names[0] if is_name(given) else names
+    tally = tally_levels(table.factors, np.ones(table.factors.n_subjects, bool), ())
+    # Columns of calls come in few kinds, and a name without digits rules none out.
+    kinds = tally.with_levels(partial(may_be_response, ""))
+    possible = [
+        name
+        for j in np.flatnonzero(kinds).tolist()
+        if (name := table.names[j]) not in taken
+        and may_be_response(name, tally.kinds[tally.kind_of[j]][0])
+    ]
+    return guess_response(names, possible, source)
 
 
 def read_study(
@@ -113,6 +110,11 @@ def read_study(
     id_column: str | None = None,
     sheet: str | None = None,
     decimal: str | None = None,
+    header: bool | int | None = None,
+    sep: str | None = None,
+    autosomes: int | None = None,
+    keep_sex_chromosomes: bool = False,
+    keep_uneven_calls: bool = False,
 ) -> Study:
     """Read a case-control study.
 
@@ -123,7 +125,7 @@ def read_study(
     response : str, optional
         The column with cases and controls, in the file or in ``phenotypes``. By default it is
         PLINK's phenotype, the one column named like ``class`` or ``status``, or the one column
-        with two values. Where the file and ``phenotypes`` both offer one, it is asked for.
+        that could be one. Where there are two readings, it is asked for.
     case : optional
         The label of the cases, where the two labels do not make it plain.
     phenotypes : path, data frame or a list of them, optional
@@ -150,6 +152,18 @@ def read_study(
         The sheet to read, if a workbook has several.
     decimal : {".", ","}, optional
         The decimal mark, for a file that leaves it in doubt.
+    header : bool or int, optional
+        The number of the line that names the columns of ``path``, from 1. True is the first line
+        that is neither empty nor a comment.
+    sep : str, optional
+        The character between its cells. ``" "`` stands for any run of spaces and tabs.
+    autosomes : int, optional
+        The species' number of autosomes, after which PLINK numbers X, Y, XY and MT. By default
+        22, unless the file's chromosomes cannot be human.
+    keep_sex_chromosomes : bool
+        Let searches use variants on X and Y, though sex is neither a stratum nor a covariate.
+    keep_uneven_calls : bool
+        Let searches use factors whose call rate differs between cases and controls.
 
     Returns
     -------
@@ -169,35 +183,39 @@ def read_study(
     """
     path = main_file(as_path(path))
     check_decimal(decimal)
-    filters = Filters.check(min_maf, max_missing, region, snps, subjects, exclude_subjects)
+    filters = Filters.check(
+        min_maf, max_missing, region, snps, subjects, exclude_subjects, autosomes
+    )
     if not is_name(response):
         raise TypeError("response must name a column. Pass other responses in phenotypes=.")
+    header, sep = check_header(header), check_separator(sep)
+    needed = [name for x in (response, strata, groups) for name in column_names(x)]
     if reader := reader_of(path):
-        table = reader(path, filters.variants)
+        table = filters.read(partial(reader, path), path.name)
     else:
-        needed = [name for x in (response, strata, groups) for name in column_names(x)]
-        table = sheet_table(
-            read_sheet(path, sheet=sheet, decimal=decimal), filters.variants, id_column, needed
-        )
-    table = filters.apply(table, path.name)
+        cells = read_sheet(path, sheet=sheet, decimal=decimal, header=header, sep=sep)
+        table = sheet_table(cells, filters.variants, id_column, needed)
+        del cells
+    table = filters.apply(table, path.name, needed)
     joined: list[Phenotypes] = []
     if phenotypes is not None:
         table, joined = join_phenotypes(table, path.name, phenotypes, id_column, decimal)
 
-    among = _as_written(table, among)
-    exposures = _as_written(table, list_names(exposures, "exposures"))
-    n_subjects = table.factors.n_subjects
-    strata, groups = (
-        _as_written(table, x) if column_names(x, n_subjects) else x for x in (strata, groups)
-    )
     if response is None:
-        taken = {name for x in (strata, groups) for name in column_names(x, n_subjects)}
-        taken.update(list_names(among, "among"), exposures or ())
-        response = _default_response(table, joined, taken, path.name)
-    response = _as_written(table, response)
+        taken = [*needed, *list_names(among, "among"), *list_names(exposures, "exposures")]
+        response = _default_response(table, joined, set(table.spelt(taken)), path.name)
+    response = table.spelt([response])[0]
     table = _with_plink_coding(table, response, joined, path.name)
-    exclude = _as_written(table, exclude)
     request = Request(
-        among, exclude, exposures, case, missing, bins, filters.min_maf, filters.max_missing
+        among,
+        exclude,
+        exposures,
+        case,
+        missing,
+        bins,
+        filters.min_maf,
+        filters.max_missing,
+        keep_sex_chromosomes,
+        keep_uneven_calls,
     )
     return build_study(table, find_roles(Aligner(table), response, strata, groups), request)

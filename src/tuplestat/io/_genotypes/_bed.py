@@ -54,20 +54,22 @@ def read_bed(path: Path, selection: VariantFilter) -> Table:
         if header not in (_MAGIC + b"\0", _MAGIC + b"\1"):
             raise ValueError(f"{path.name} does not start as a PLINK .bed file does.")
         pedigree = read_fam(companion(path, ".fam"))
-        names, variants, chosen = read_variants(companion(path, ".bim"), (6,), selection)
+        names, variants, chosen, chromosomes = read_variants(
+            companion(path, ".bim"), selection, with_alleles=True
+        )
         n, p = len(pedigree), len(chosen)
         expected = 3 + (p * ((n + 3) // 4) if header[2] else n * ((p + 3) // 4))
         if (size := path.stat().st_size) != expected:
-            raise damaged(
-                path,
-                f"it has {size:,} bytes, but the {n:,} subjects of its .fam and the {p:,} variants "
-                f"of its .bim need {expected:,}",
+            cause = "seems truncated, or " if size < expected else ""
+            raise ValueError(
+                f"{path.name} {cause}does not go with its .fam and .bim: it has {size:,} bytes, "
+                f"but their {n:,} subjects and {p:,} variants need {expected:,}."
             )
         if header[2] and n % 4:
             _check_padding(path, stream, n, p)
         planes = np.empty((2 * len(names), (n + 63) // 64), np.uint64)
         (_by_variant if header[2] else _by_subject)(stream, n, chosen, planes)
-    return plink_table(pedigree, names, variants, planes)
+    return plink_table(pedigree, names, variants, planes, chromosomes)
 
 
 def _check_padding(path: Path, stream: IO[bytes], n: int, p: int) -> None:
@@ -77,5 +79,7 @@ def _check_padding(path: Path, stream: IO[bytes], n: int, p: int) -> None:
     padding = rows[:, -1] >> 2 * (n % 4)
     if padding.min() != padding.max():
         raise damaged(
-            companion(path, ".fam"), f"{path.name} has calls for more than its {n:,} subjects"
+            companion(path, ".fam"),
+            f"{path.name} has calls for more than its {n:,} subjects",
+            is_cut=True,
         )

@@ -33,7 +33,7 @@ FORMATS = (
     Format(".vcf", read_vcf),
     Format(".bcf", read_bcf),
     Format(".pgen", _ask_to_convert),
-    Format(".bgen", _ask_to_convert),
+    *(Format(x, _ask_to_convert) for x in (".bgen", ".gen", ".lgen", ".tped", ".traw")),
 )
 
 

@@ -17,7 +17,7 @@ from tuplestat.io._files import RaggedCells, as_matrix, companion, damaged, plin
 from tuplestat.io._genotypes._plink import PEDIGREE, plink_table, read_variants
 from tuplestat.io._genotypes._variants import VariantFilter, make_variants, nothing_selected
 
-_NO_ALLELE = ("0", "N", ".", "?", "NA", "-9")
+_NO_ALLELE = (".", "?", "NA", "-9")
 _RAW_NAME = re.compile(r"(.+)_([^_(]+)(?:\(/(.+)\))?")
 _BAD_DOSAGE = 4
 
@@ -67,7 +67,6 @@ def _allele_pairs(
     """The pedigree cells, and the number of each call's two alleles: 0 if either is missing."""
 
     def number(allele: str) -> int:
-        allele = allele.upper()
         return 0 if allele in _NO_ALLELE else numbers.setdefault(allele, len(numbers))
 
     def check_pair(text: str) -> bool:
@@ -90,9 +89,38 @@ def _allele_pairs(
     return cells[:, :6], first * called, second * called
 
 
+class _ThirdAllele(ValueError):
+    pass
+
+
 def read_ped(path: Path, selection: VariantFilter) -> Table:
-    names, variants, chosen = read_variants(companion(path, ".map"), (4, 3), selection)
-    subjects, numbers = _Subjects(path), {"0": 0}
+    """As in PLINK, 0 is no allele, unless the file shows that it was written with another code."""
+    numbers = {"0": 0}
+    try:
+        table = _read_ped(path, selection, numbers)
+    except _ThirdAllele as error:
+        if "N" not in numbers:
+            raise ValueError(*error.args) from None
+        code = "N"
+    else:
+        if (
+            "1" not in numbers
+            or len(others := set(numbers) - {"0", "1"}) > 1
+            or others - {"9", "N"}
+        ):
+            return table
+        code = min(others, default=".")  # --recode 01
+    try:
+        return _read_ped(path, selection, {code: 0})
+    except _ThirdAllele as error:
+        raise ValueError(*error.args) from None
+
+
+def _read_ped(path: Path, selection: VariantFilter, numbers: dict[str, int]) -> Table:
+    """``numbers`` holds the code of a missing allele, and receives the alleles."""
+    listed = read_variants(companion(path, ".map"), selection, with_alleles=False)
+    names, variants, chosen, chromosomes = listed
+    subjects = _Subjects(path)
     one, other, surplus = np.zeros((3, len(names)), np.int32)
     for rows in plink_rows(path):
         pedigree, first, second = _allele_pairs(path, rows, chosen, numbers)
@@ -105,7 +133,7 @@ def read_ped(path: Path, selection: VariantFilter) -> Table:
         )
         if third.any():
             column = np.argwhere(third)[0, 1]
-            raise ValueError(
+            raise _ThirdAllele(
                 f"{names[column]!r} has more than two alleles by line {rows.lines[-1]:,} of "
                 f"{path.name}. Correct it, or store the study as VCF."
             )
@@ -122,7 +150,7 @@ def read_ped(path: Path, selection: VariantFilter) -> Table:
     alleles = np.array(list(numbers), object)
     variants["allele_1"] = alleles[np.where(swap, other, one)]
     variants["allele_2"] = alleles[np.where(swap, one, other)]
-    return plink_table(pedigree, names, variants, planes)
+    return plink_table(pedigree, names, variants, planes, chromosomes)
 
 
 def _dosage_code(text: str) -> int:
@@ -132,7 +160,7 @@ def _dosage_code(text: str) -> int:
 
 
 def _header_and_rest(path: Path) -> tuple[list[str], Iterable[RaggedCells]]:
-    chunks: Iterator[RaggedCells] = plink_rows(path)
+    chunks: Iterator[RaggedCells] = plink_rows(path, comments=False)
     first = next(chunks, None)
     header = first.head(1)[0] if first else []
     if first is None or tuple(name.lstrip("#").upper() for name in header[:6]) != PEDIGREE:
@@ -173,4 +201,4 @@ def read_raw(path: Path, selection: VariantFilter) -> Table:
         subjects.add(cells[:, :6], rows.texts, codes)
     pedigree, planes = subjects.finish()
     variants = make_variants([""] * len(names), np.zeros(len(names)), counted, others)
-    return plink_table(pedigree, names, variants, planes, placed=False)
+    return plink_table(pedigree, names, variants, planes, frozenset())

@@ -23,22 +23,50 @@ from tuplestat.io._genotypes._variants import (
 )
 
 PEDIGREE = ("FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE")
+_SEXES = {"1": 1, "M": 1, "m": 1, "2": 2, "F": 2, "f": 2}
 # Each cell of a chunk becomes a string, and the names that stay pin the memory around them.
 _VARIANT_CHUNK_BYTES = 1 << 18
 
 
 def read_fam(path: Path) -> NDArray[np.object_]:
-    parts = [np.array(rows.texts, object)[as_matrix(path, rows, 6)] for rows in plink_rows(path)]
-    if not parts:
+    """The pedigree, and after it any further phenotypes that all lines have."""
+    chunks = list(plink_rows(path))
+    if not chunks:
         raise ValueError(f"{path.name} is empty.")
-    check_subject_count(sum(map(len, parts)))
+    check_subject_count(sum(len(rows.widths) for rows in chunks))
+    width, parts = max(len(PEDIGREE), min(rows.widths.min() for rows in chunks)), []
+    for rows in chunks:
+        if rows.widths.min() < width:
+            as_matrix(path, rows.keep(rows.widths <= width), width)
+        starts = np.cumsum(rows.widths) - rows.widths
+        parts.append(np.array(rows.texts, object)[rows.cells[starts[:, None] + np.arange(width)]])
     return np.concatenate(parts)
 
 
+def _variant_cells(
+    path: Path, text: str, line: int, width: int, widths: range
+) -> tuple[list[str], int]:
+    """The cells of a chunk, and how many a line has. Comments and further columns do not count."""
+    lines = text.split("\n")
+    if "#" in text:
+        lines = ["" if row.lstrip().startswith("#") else row for row in lines]
+    counts = [len(row.split()) for row in lines]
+    width = width or next((min(max(count, widths[0]), widths[-1]) for count in counts if count), 0)
+    if "#" not in text and set(counts) <= {0, width}:
+        return text.split(), width
+    for at, count in enumerate(counts):
+        if count and min(count, widths[-1]) != width:
+            raise wrong_width(path, line + at, count, width, at > 0 and not any(counts[at + 1 :]))
+    return [cell for row in lines for cell in row.split()[:width]], width
+
+
 def read_variants(
-    path: Path, widths: Sequence[int], selection: VariantFilter
-) -> tuple[tuple[str, ...], Variants, NDArray[np.bool_]]:
-    """The chosen variants of a .bim or .map file, and a mask of them over all its variants."""
+    path: Path, selection: VariantFilter, *, with_alleles: bool
+) -> tuple[tuple[str, ...], Variants, NDArray[np.bool_], frozenset[str]]:
+    """The chosen variants of a .bim or .map; a mask of them over all; and all the chromosomes."""
+    n_alleles = 2 * with_alleles
+    widths = range(3 + n_alleles, 5 + n_alleles)  # the centimorgans may be left out
+    seen: set[str] = set()
     # These grow in place. Joining the arrays of many chunks would take twice the memory.
     names: list[str] = []
     texts: dict[str, list[str]] = {"chromosome": [], "allele_1": [], "allele_2": []}
@@ -46,21 +74,20 @@ def read_variants(
     line, width = 1, 0
     for chunk in line_chunks(path, _VARIANT_CHUNK_BYTES):
         text = chunk.decode(errors="replace")
-        counts = [len(row.split()) for row in text.split("\n")]
-        width = width or next((count for count in counts if count in widths), widths[0])
-        if set(counts) - {0, width}:
-            at = next(k for k, count in enumerate(counts) if count not in (0, width))
-            raise wrong_width(path, line + at, counts[at], width)
-        line += len(counts) - 1
-        cells = text.split()
-        places = cells[min(width, 4) - 1 :: width]
+        cells, width = _variant_cells(path, text, line, width, widths)
+        line += text.count("\n")
+        if not cells:
+            continue
+        places = cells[width - n_alleles - 1 :: width]
         try:
             positions = np.fromiter(map(int, places), np.int64, len(places))
         except (ValueError, OverflowError):
             positions = np.array([_position(path, place) for place in places], np.int64)
         chromosomes, given = list(map(intern, cells[::width])), cells[1::width]
+        seen.update(chromosomes)
         alleles = [
-            list(map(intern, cells[k::6])) if width == 6 else ["0"] * len(given) for k in (4, 5)
+            list(map(intern, cells[k::width])) if with_alleles else ["0"] * len(given)
+            for k in (width - 2, width - 1)
         ]
         if "." in given:
             given = list(map(variant_name, given, chromosomes, positions.tolist()))
@@ -77,7 +104,7 @@ def read_variants(
         raise (
             ValueError(f"{path.name} lists no variants.")
             if selection.everything
-            else nothing_selected(path.name)
+            else nothing_selected(path.name, seen)
         )
     variants: Variants = {
         "chromosome": np.array(texts.pop("chromosome"), object),
@@ -85,7 +112,7 @@ def read_variants(
         "allele_1": np.array(texts.pop("allele_1"), object),
         "allele_2": np.array(texts.pop("allele_2"), object),
     }
-    return tuple(names), variants, np.frombuffer(chosen, bool)
+    return tuple(names), variants, np.frombuffer(chosen, bool), frozenset(seen)
 
 
 def _position(path: Path, text: str) -> int:
@@ -101,17 +128,20 @@ def plink_table(
     names: Sequence[str],
     variants: Variants,
     planes: NDArray[np.uint64],
-    *,
-    placed: bool = True,
+    chromosomes: frozenset[str],
 ) -> Table:
-    """``planes`` are as `label_genotypes` takes them."""
+    """``planes`` are as `label_genotypes` takes them. A .raw has no ``chromosomes``."""
     covariates = {name: Column(pedigree[:, k]) for k, name in enumerate(PEDIGREE)}
-    sex = np.array([{"1": 1, "2": 2}.get(code) for code in pedigree[:, 4]], object)
+    sex = np.array([_SEXES.get(code) for code in pedigree[:, 4]], object)
     covariates |= {"SEX": Column(sex), "PHENOTYPE": Column(pedigree[:, 5], typed=True)}
+    for k in range(len(PEDIGREE), pedigree.shape[1]):
+        values = np.where(pedigree[:, k] == "-9", "", pedigree[:, k])
+        covariates[f"PHENO{k - 4}"] = Column(values, typed=True)
     return Table(
         distinct_names(names, variants),
         label_genotypes(planes, len(pedigree), variants),
         covariates=covariates,
-        variants=variants if placed else None,
+        variants=variants if chromosomes else None,
+        chromosomes=chromosomes,
         subject_ids=tuple(pedigree[:, 1].tolist()),
     )

@@ -6,6 +6,8 @@ from typing import Any
 
 from tuplestat._core._errors import InputError, Option
 from tuplestat._core._text import listing
+from tuplestat._data._factors import Levels
+from tuplestat._data._quality import alleles_of_levels
 from tuplestat._data._study import unknown_names
 from tuplestat._data._subjects._identity import FAMILY_NAMES, ID_NAMES, named_like
 from tuplestat._data._table import Table
@@ -15,6 +17,7 @@ from tuplestat.io._tabular._sheets import Sheet, match_name
 
 # An unnamed first column holds the row names of R or pandas.
 _ROW_NAMES = (re.compile("column1|unnamed0|index|row|rownames?"),)
+_MOST_LABELS = 4
 _RESPONSE_NAMES = (
     re.compile("class|response|target|status|pheno(type)?1?|outcome|case(control|status)?|y"),
     re.compile("affect(ed|ion)(status)?|disease(status)?|diagnosis|trait|label|cc"),
@@ -37,17 +40,24 @@ def id_columns(sheet: Sheet, given: str | None) -> list[Any]:
 
 
 def named_like_response(names: Sequence[Any]) -> list[Any]:
-    return next(filter(None, named_like(names, _RESPONSE_NAMES)), [])
+    return [name for named in named_like(names, _RESPONSE_NAMES) for name in named]
 
 
-def guess_response(names: Sequence[Any], binary: Sequence[Any], source: str) -> Any:
-    """The one column named like a response, or else the one column with two values."""
+def may_be_response(name: Any, levels: Levels) -> bool:
+    """A response may have a label or two for 'unknown'. Sex and a SNP's calls are none."""
+    if not 2 <= len(levels) <= _MOST_LABELS or str(name).lower() in ("sex", "gender"):
+        return False
+    if any(isinstance(level, str) for level in levels):
+        return alleles_of_levels(levels) is None
+    return len(levels) == 2 or not any(map(str.isdigit, str(name)))
+
+
+def guess_response(names: Sequence[Any], possible: Sequence[Any], source: str) -> Any:
+    """The one column named like a response, or else the one that may be one."""
     named = named_like_response(names)
-    binary = [name for name in binary if str(name).lower() not in ("sex", "gender")]
-    for candidates in (named, [name for name in named if name in binary] if named else binary):
-        if len(candidates) == 1:
-            return candidates[0]
-    candidates = named or binary
+    candidates = [name for name in named if name in possible] or named or possible
+    if len(candidates) == 1:
+        return candidates[0]
     hint = f"It could be {listing(candidates)}." if candidates else "No column has two values."
     raise InputError(
         "Name the response of {source} with {response}. {hint}",
@@ -63,7 +73,12 @@ def sheet_table(
     """``needed`` names the columns that the user wants for something, which no filter drops."""
     selection.require_places(sheet.source)
     if not sheet.has_header:
-        raise ValueError(f"{sheet.source} has no header. Its first row must name the columns.")
+        raise InputError(
+            "{source} seems to have no header, and a study's columns need names. If some line "
+            "holds them, give its number, as in {header}.",
+            source=sheet.source,
+            header=Option("header", 1),
+        )
     ids = id_columns(sheet, id_column)
     aside = {*ids, *(named_like(sheet.names, FAMILY_NAMES)[0] if ids else ())}
     upper = [str(name).upper() for name in sheet.names[:6]]
@@ -71,7 +86,7 @@ def sheet_table(
         aside.update(name for name, key in zip(sheet.names, upper, strict=False) if key in PEDIGREE)
         aside.update(name for name in sheet.names if str(name).endswith("_HET"))
     if selection.snps is not None:
-        aside.update(name for name in sheet.names if str(name) not in selection.snps)
+        aside.update(name for name in sheet.names if not selection.wants(str(name)))
     aside -= {match_name(name, sheet.names) for name in needed}
     positions = [j for j, name in enumerate(sheet.names) if name not in aside]
     if not positions:
@@ -89,5 +104,6 @@ def sheet_table(
         subject_ids=tuple(sheet.texts(sheet.names.index(ids[0]))) if ids else None,
         left_out={name: "it identifies subjects" for name in ids if name in aside},
         categorical=sheet.categorical,
+        notes=sheet.notes,
         typed=True,
     )

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 from typing import Any
 
@@ -13,11 +14,12 @@ from numpy.typing import NDArray
 from tuplestat._core._errors import InputError, Option, Remedy
 from tuplestat._data._factors import Factors
 from tuplestat._data._labels import genotype_label, sort_levels
+from tuplestat.io._genotypes._chromosomes import HUMAN_AUTOSOMES, chromosome_key
 
 Variants = dict[str, NDArray[Any]]
 
 _REGION = re.compile(r"([^:,;\s]+)(?::([0-9]{1,15})(-([0-9]{1,15})?)?)?")
-_PLINK_CHROMOSOMES = {"23": "x", "24": "y", "25": "xy", "26": "mt", "m": "mt"}
+_ADDED_ALLELES = re.compile(r"(.+):[^:]+:[^:]+")
 
 
 def make_variants(
@@ -69,28 +71,46 @@ def label_genotypes(planes: NDArray[np.uint64], n_subjects: int, variants: Varia
     return factors.take(recodings=recodings, recoding_of=index, overwrite=True)
 
 
-def _chromosome_key(name: str) -> str:
-    name = name.lower().removeprefix("chr")
-    return _PLINK_CHROMOSOMES.get(name, name)
+def spellings_of(name: str) -> list[str]:
+    """How a list may name a variant, in lower case. A VCF can give it several IDs."""
+    name = name.lower()
+    return [name, *name.split(";")] if ";" in name else [name]
+
+
+def name_in_file(name: str) -> str:
+    """Less the alleles that `distinct_names` may have added."""
+    return match[1] if (match := _ADDED_ALLELES.fullmatch(name)) else name
 
 
 @dataclass(frozen=True)
 class VariantFilter:
     """Which variants to read: those that are among ``snps`` and in one of ``regions``."""
 
-    snps: frozenset[str] | None = None
+    snps: frozenset[str] | None = None  # in lower case
     regions: tuple[tuple[str, int, float], ...] | None = None
+    autosomes: int | None = HUMAN_AUTOSOMES
+
+    @cached_property
+    def _to_read(self) -> frozenset[str]:
+        """Variants that share a name can be told apart only once all of them are read."""
+        return frozenset(x for name in self.snps or () for x in (name, name_in_file(name)))
+
+    @cached_property
+    def spans(self) -> list[tuple[str, int, float]]:
+        return [
+            (chromosome_key(x, self.autosomes), start, end) for x, start, end in self.regions or ()
+        ]
 
     @property
     def everything(self) -> bool:
         return self.snps is None and self.regions is None
 
     def wants(self, name: str, chromosome: str = "", position: int = 0) -> bool:
-        if self.snps is not None and name not in self.snps:
+        if self.snps is not None and self._to_read.isdisjoint(spellings_of(name)):
             return False
         return self.regions is None or any(
-            start <= position <= end and _chromosome_key(chromosome) == key
-            for key, start, end in self.regions
+            start <= position <= end and chromosome_key(chromosome, self.autosomes) == key
+            for key, start, end in self.spans
         )
 
     def require_places(self, source: str) -> None:
@@ -103,8 +123,18 @@ class VariantFilter:
             )
 
 
-def nothing_selected(source: str) -> ValueError:
-    return ValueError(f"No variant of {source} is among the given SNPs and regions.")
+class NothingSelected(InputError):
+    """``chromosomes`` are the source's, since they decide what a region's name means."""
+
+    chromosomes: frozenset[str] = frozenset()
+
+
+def nothing_selected(source: str, chromosomes: Iterable[str] = ()) -> ValueError:
+    error = NothingSelected(
+        "No variant of {source} is among the given SNPs and regions.", source=source
+    )
+    error.chromosomes = frozenset(chromosomes)
+    return error
 
 
 def parse_regions(region: str | Sequence[str]) -> tuple[tuple[str, int, float], ...]:
@@ -122,5 +152,5 @@ def parse_regions(region: str | Sequence[str]) -> tuple[tuple[str, int, float], 
                 text=text,
                 remedy=Remedy("give a list", "repeat --region"),
             )
-        regions.append((_chromosome_key(match[1]), start, end))
+        regions.append((match[1], start, end))
     return tuple(regions)

@@ -50,9 +50,9 @@ def _check_ending(path: Path) -> None:
         stream.seek(max(0, path.stat().st_size - 4096))
         end = stream.read()
     if _BGZF_START.match(start) and not end.endswith(_BGZF_END):
-        raise damaged(path, "its end-of-file block is missing")
+        raise damaged(path, "its end-of-file block is missing", is_cut=True)
     if b"##" in start[:5] and not _WHOLE_LAST_CELL.search(end):
-        raise damaged(path, "it ends in the middle of a line")
+        raise damaged(path, "it ends in the middle of a line", is_cut=True)
 
 
 @lru_cache(maxsize=4096)
@@ -75,6 +75,8 @@ def _pack_site(site: _Site, alleles: tuple[str, ...]) -> tuple[Levels, NDArray[n
         try:
             levels, table = _levels(alleles, tuple(keys.take(found[1]).tolist()))
         except IndexError:
+            if len(alleles) == 1:
+                return "its calls have an alternative allele, but ALT names none"
             raise ValueError("a call has an allele that its ALT lacks") from None
         if len(levels) <= MAX_LEVELS:
             return levels, _packing.pack_codes(found[0], table, max(1, len(levels).bit_length()))
@@ -90,11 +92,15 @@ def _pack_sites(
     packed, label_index, names, left_out = bytearray(), [], [], {}
     chromosomes, positions, alternatives, references = [], [], [], []
     label_sets: dict[Levels, int] = {}
+    seen = set()
     for site in sites:
+        seen.add(site.chromosome)
         name = variant_name(site.given_name, site.chromosome, site.position)
         if not selection.wants(name, site.chromosome, site.position):
             continue
         alleles = tuple(allele.upper() for allele in site.alleles)
+        if len(set(alleles)) < len(alleles):  # PLINK passes on alleles such as D and d
+            alleles = tuple(site.alleles)
         try:
             outcome = _pack_site(site, alleles)
         except ValueError as error:
@@ -112,7 +118,7 @@ def _pack_sites(
     if not names and (left_out or selection.everything):
         raise ValueError(f"{path.name} has no variant with genotypes (a GT field).")
     if not names:
-        raise nothing_selected(path.name)
+        raise nothing_selected(path.name, seen)
     # As in PLINK's conversion, allele 1 is the alternative.
     variants = make_variants(chromosomes, positions, alternatives, references)
     planes = np.frombuffer(packed, np.uint64).reshape(-1, (len(ids) + 63) // 64)
@@ -122,6 +128,7 @@ def _pack_sites(
         variants=variants,
         subject_ids=ids,
         left_out=left_out,
+        chromosomes=frozenset(seen),
     )
 
 

@@ -1,4 +1,4 @@
-"""From text, Excel, Parquet or a frame to named columns, for studies, phenotypes and series alike.
+"""From text, Excel, Parquet or a frame to named columns, for studies and their phenotypes.
 
 A *cell* is a number that stands for a text, so each distinct text is read once. A file first
 becomes `RaggedCells`, which are rows of any lengths. Its *layout* is its separator, its header,

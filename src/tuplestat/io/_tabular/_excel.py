@@ -1,5 +1,6 @@
 """The cells of an Excel workbook, as text."""
 
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -23,7 +24,9 @@ def _reading(path: Path) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
-        raise damaged(path, error) from None
+        with path.open("rb") as stream:  # an archive's directory comes last
+            is_cut = stream.read(2) == b"PK" and not zipfile.is_zipfile(stream)
+        raise damaged(path, error, is_cut=is_cut) from None
 
 
 def _likeness_to_a_table(page: Any) -> int:

@@ -4,18 +4,18 @@ import re
 from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
-from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tuplestat._core._errors import InputError
+from tuplestat._core._errors import InputError, Option
+from tuplestat._core._text import some
 from tuplestat._data._labels import MISSING_TEXT
 from tuplestat.io._cells import Splitter
 from tuplestat.io._files import RaggedCells, as_matrix
-from tuplestat.io._tabular._numbers import EITHER_MARK, is_number, plain_number
+from tuplestat.io._tabular._numbers import is_number
 
 TOTAL_WORDS = ("total", "totals", "grand total", "sum", "mean", "average")
 
@@ -30,13 +30,7 @@ _PEEK_CELLS = 200
 
 
 def _is_word(text: str) -> bool:
-    return (
-        any(map(str.isalpha, text))
-        and not is_number(text)
-        and text.lower().lstrip("+-") not in ("inf", "infinity")
-        and text.lower() not in MISSING_TEXT
-        and not (text[:4].isdigit() and text[4:5] == "-")  # 2024-05-01T12:00
-    )
+    return any(map(str.isalpha, text)) and not is_number(text) and text.lower() not in MISSING_TEXT
 
 
 def _looks_like_header(row: Sequence[str]) -> bool:
@@ -99,31 +93,8 @@ def _find_start(
             for k in range(at + 1, min(at + 6, len(rows)))
         ):
             continue
-        if _looks_like_header(row):
-            return at, True
-        # Without a header, a broken row of numbers must not pass for a title.
-        while at and any(map(is_number, rows[at - 1])) and not any(map(_is_word, rows[at - 1])):
-            at -= 1
-        return at, False
+        return at, _looks_like_header(row)
     return 0, _looks_like_header(rows[0])
-
-
-def _is_one_column(lines: Sequence[str], decimal: str | None) -> bool:
-    """Whether lines such as 1,5 under no header of two cells are single numbers."""
-    lines = [line.strip() for line in lines if line.strip()]
-    numbers = list(dropwhile(_is_word, lines))
-    if not numbers or not all(
-        plain_number(line, ",") or line.lower() in MISSING_TEXT for line in numbers
-    ):
-        return False
-    if decimal is None and all("," in line for line in lines):
-        raise InputError(
-            "It is not clear whether {text!r} is one number or two. Add a header, or name "
-            "the decimal mark with {marks}.",
-            text=numbers[0],
-            marks=EITHER_MARK,
-        )
-    return decimal != "." and any("," in line for line in numbers)
 
 
 def without_preamble(text: bytes) -> bytes:
@@ -134,7 +105,7 @@ def without_preamble(text: bytes) -> bytes:
     return b"\n" * text.count(b"\n", 0, match.start(1)) + text[match.start(1) :]
 
 
-def find_separator(text: bytes, decimal: str | None) -> str:
+def find_separator(text: bytes) -> str:
     """The first separator that gives most rows one width, under a header if any does."""
     text, end = text.lstrip(b"\n"), 0
     for _ in range(3 * _HEAD_ROWS):  # some may be empty
@@ -153,9 +124,7 @@ def find_separator(text: bytes, decimal: str | None) -> str:
             if share >= 0.5 and _find_start(rows, separator, ())[1]:
                 return separator
             plausible.append((share, separator))
-    if not plausible or _is_one_column(text[:end].decode().splitlines(), decimal):
-        return "\t"
-    return max(plausible, key=lambda pair: pair[0])[1]
+    return max(plausible, key=lambda pair: pair[0])[1] if plausible else "\t"
 
 
 @dataclass(frozen=True)
@@ -166,6 +135,7 @@ class Grid:
     cells: NDArray[Any]
     lines: NDArray[np.int64]
     texts: list[str]
+    notes: tuple[str, ...] = ()  # on the lines that were skipped
 
 
 def _trimmed(rows: RaggedCells, width: int) -> RaggedCells:
@@ -182,26 +152,84 @@ def _trimmed(rows: RaggedCells, width: int) -> RaggedCells:
     return RaggedCells(rows.cells[keep], widths, rows.lines, rows.texts)
 
 
+def _given_start(path: Path, rows: RaggedCells, header: bool | int) -> int:
+    if isinstance(header, bool):
+        is_row = ~rows.are_comments()
+        start = int(is_row.argmax())
+        # A header may start with #, as PLINK's do.
+        return start - bool(header and start and rows.widths[start - 1] == rows.widths[start])
+    if header not in rows.lines:
+        raise InputError(
+            "Line {line} of {file} is empty, so it cannot be the {header:name}.",
+            line=header,
+            file=path.name,
+            header=Option("header"),
+        )
+    return int(np.searchsorted(rows.lines, header))
+
+
+def _n_totals(cells: NDArray[Any], texts: list[str], ids: Container[str]) -> int:
+    """The last rows that sum up the others. A subject may be called Sum, but has common values."""
+    n_rows = len(cells)
+    while n_rows > 1:
+        row, above = cells[n_rows - 1], cells[: n_rows - 1]
+        label = texts[row[0]]
+        if label.lower().rstrip(":") not in TOTAL_WORDS or label in ids or row[0] in above[:, 0]:
+            break
+        seen = [np.unique(column) for column in above[:, 1 : _PEEK_CELLS + 1].T]
+        common = [
+            cell > 0 and cell in values
+            for cell, values in zip(row[1:], seen, strict=False)
+            if len(values) <= max(3, len(above) // 4)
+        ]
+        if 2 * sum(common) > len(common):
+            break
+        n_rows -= 1
+    return len(cells) - n_rows
+
+
+def _skipped(path: Path, lines: Sequence[int], what: str) -> list[str]:
+    """A line's text may name a subject, and notes are saved."""
+    if not len(lines):
+        return []
+    numbers = some([*map(str, lines)], ", ")
+    return [f"Skipped line{'s' * (len(lines) > 1)} {numbers} of {path.name}: {what}."]
+
+
 def find_grid(
-    path: Path, rows: RaggedCells, separator: str | None, ids: Container[str] = ()
+    path: Path,
+    rows: RaggedCells,
+    separator: str | None,
+    ids: Container[str] = (),
+    header: bool | int | None = None,
 ) -> Grid:
-    """Skips titles, comments and a total. A row that starts with one of ``ids`` is no header."""
+    """Skips titles, comments and totals. A row that starts with one of ``ids`` is no header."""
     if not len(rows.widths):
         raise ValueError(f"{path.name} is empty.")
-    fitting = np.count_nonzero(np.cumsum(rows.widths[:_HEAD_ROWS]) < _HEAD_CELLS)
-    head = rows.head(max(int(fitting), _FEWEST_HEAD_ROWS))
-    width = _usual_width(head)[0]
-    start, has_header = _find_start(head, separator, ids)
+    start = 0 if header is None else _given_start(path, rows, header)
+    fitting = np.count_nonzero(np.cumsum(rows.widths[start:][:_HEAD_ROWS]) < _HEAD_CELLS)
+    head = rows.head(start + max(int(fitting), _FEWEST_HEAD_ROWS))
+    width, has_header = _usual_width(head[start:])[0], bool(header)
+    if header is None:
+        start, has_header = _find_start(head, separator, ids)
     body = np.arange(len(rows.widths)) >= start + has_header
-    first_cells = rows.cells[np.cumsum(rows.widths) - rows.widths]
-    odd = np.flatnonzero(body & (rows.widths != width))
-    body[odd] = [not rows.texts[cell].startswith("#") for cell in first_cells[odd].tolist()]
-    if rows.texts[first_cells[-1]].lower().rstrip(":") in TOTAL_WORDS:
-        body[-1] = np.count_nonzero(first_cells == first_cells[-1]) > 1
+    odd = body & (rows.widths != width)
+    comments = odd & rows.are_comments() if odd.any() else odd
+    body &= ~comments
+    preceded = start or (has_header and head[0][0].startswith("#"))
+    notes = _skipped(path, range(1, rows.lines[start] if preceded else 0), "above the table")
+    notes += _skipped(path, rows.lines[comments].tolist(), "comments")
     if not body.any():
         raise ValueError(f"{path.name} has no rows below its header.")
     rows = _trimmed(rows.keep(body), width)
+    if rows.texts[rows.cells[-rows.widths[-1]]].lower().rstrip(":") in TOTAL_WORDS:
+        short = max(0, width - rows.widths[-1])  # a total need not fill its row
+        widths = np.append(rows.widths[:-1], rows.widths[-1] + short)
+        rows = RaggedCells(np.pad(rows.cells, (0, short)), widths, rows.lines, rows.texts)
     cells = as_matrix(path, rows, width)
+    n_rows = len(cells) - _n_totals(cells, rows.texts, ids)
+    notes += _skipped(path, rows.lines[n_rows:].tolist(), "totals")
+    cells, lines = cells[:n_rows], rows.lines[:n_rows]
     used = cells.max(axis=0) > 0
     names = None
     if has_header:
@@ -215,4 +243,4 @@ def find_grid(
             )
         used |= np.array([bool(name) for name in names[:width]])
         names = [name for name, wanted in zip(names, used.tolist(), strict=False) if wanted]
-    return Grid(names, cells if used.all() else cells[:, used], rows.lines, rows.texts)
+    return Grid(names, cells if used.all() else cells[:, used], lines, rows.texts, tuple(notes))

@@ -1,0 +1,155 @@
+"""Subjects are never matched by position or by score where they have IDs."""
+
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from reference.studies import Sample, write
+from tuplestat import io, mdr
+from tuplestat._data._prepare import prepare_study
+
+NAMED, NUMBERED = Sample(), Sample()
+NUMBERED.ids = [str(i + 1) for i in NUMBERED.rows]
+ORDER = np.random.default_rng(0).permutation(70)
+STATUS = pd.DataFrame({"ID": np.arange(1, 71), "y": ~NUMBERED.is_case}).iloc[ORDER]
+SITE = pd.Series(np.arange(70) // 35, NAMED.ids, name="site")
+
+
+@pytest.mark.parametrize("key", ["ID", "IID", "Sample ID"])
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_named_id_column_beats_row_numbers(tmp_path, key, first):
+    table = STATUS.rename(columns={"ID": key})[:60].set_axis(range(first, first + 60))
+    table.to_csv(tmp_path / "p.csv")
+    study = io.read_study(NUMBERED.write_vcf(tmp_path), phenotypes=tmp_path / "p.csv")
+    assert np.array_equal(study.is_case, ~NUMBERED.is_case[np.sort(ORDER[:60])])
+    assert study.notes[0] == f"Joined p.csv by {key!r}."
+
+
+@pytest.mark.parametrize(
+    "table",
+    [STATUS.rename(columns={"ID": "who"}), STATUS[["y"]], STATUS.assign(sample=range(1, 71))],
+)
+def test_two_readings_of_the_key_are_asked_about(tmp_path, table):
+    table.set_axis(range(1, 71)).to_csv(tmp_path / "p.csv")
+    with pytest.raises(ValueError, match=r"not clear which column.*id_column="):
+        io.read_study(NUMBERED.write_vcf(tmp_path), phenotypes=tmp_path / "p.csv")
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["ID,age", "17,45", "20,61", "33,52"],
+        ["age;Subject ID", "45;17", "61;20", ";33"],
+        ["Withdrawn in May", "ID\tage", "17\t45", "20\t61", "33\t52"],
+        ['"","ID"', '"1",17', '"2",20', '"3",33'],
+        ['"","x"', '"1",17', '"2",20', '"3",33'],
+        ['"ID" "age"', '"1" 17 45', '"2" 20 61', '"3" 33 52'],
+        ["17.0", "20.0", "33.0"],
+        ["#FID IID", "F5 17", "F6\t20", "F10 33"],
+        ["#IID", "17", "20", "33"],
+        ["F5 17", "F6 20", "F10 33"],
+        ["# withdrawn", "17 moved", "20 died", "33"],
+    ],
+)
+def test_the_listed_subjects_and_no_others_are_dropped(tmp_path, lines):
+    listed = write(tmp_path / "list.txt", lines)
+    for path in (NUMBERED.write_bed(tmp_path), NUMBERED.write_csv(tmp_path)):
+        study = io.read_study(path, exclude_subjects=listed)
+        assert set(NUMBERED.ids) - set(study.subject_ids) == {"17", "20", "33"}
+        assert study.notes == ("Left out 3 subjects by request.",)
+
+
+def test_lists_as_frames_and_workbooks_and_in_doubt(tmp_path):
+    path, frame = NUMBERED.write_csv(tmp_path), pd.DataFrame({"age": [45, 61], "ID": [17, 20]})
+    frame.to_excel(tmp_path / "list.xlsx", index=False)
+    for listed in (frame, frame.ID, tmp_path / "list.xlsx"):
+        assert io.read_study(path, exclude_subjects=listed).n_subjects == 68
+    with pytest.raises(ValueError, match="Both of the first two columns"):
+        io.read_study(path, exclude_subjects=write(tmp_path / "l.csv", ["17,45", "99,61", "98,52"]))
+    with pytest.raises(TypeError, match="exclude_subjects takes"):
+        io.read_study(path, exclude_subjects=NUMBERED.is_case)
+    bed = NAMED.write_bed(tmp_path)
+    write(tmp_path / "s.fam", (f"F{i // 2} {1 + i % 2} 0 0 0 {1 + i % 2}" for i in NAMED.rows))
+    with pytest.raises(ValueError, match="several families"):
+        io.read_study(bed, exclude_subjects=["1"])
+
+
+def test_the_family_counts_when_both_sides_have_one(tmp_path):
+    path = NAMED.write_ped(tmp_path)
+    lines = [f"other {name} {1 + i % 2}" for i, name in enumerate(NAMED.ids)]
+    for header in ([], ["FID IID status"]):
+        with pytest.raises(ValueError, match=r"No ID.*family"):
+            io.read_study(path, phenotypes=write(tmp_path / "p.txt", header + lines))
+    lines[:6] = [f"F{i // 3} {NAMED.ids[i]} {1 + i % 2}" for i in range(6)]
+    study = io.read_study(path, phenotypes=write(tmp_path / "p.txt", lines))
+    assert study.subject_ids == tuple(NAMED.ids[:6])
+    assert "by 'FID' and 'IID'" in study.notes[0]
+
+
+def test_ids_that_passed_through_floats(tmp_path):
+    STATUS.astype({"ID": float}).to_csv(tmp_path / "p.csv", index=False)
+    study = io.read_study(NUMBERED.write_vcf(tmp_path), phenotypes=tmp_path / "p.csv")
+    assert np.array_equal(study.is_case, ~NUMBERED.is_case)
+
+
+@pytest.mark.parametrize("role", ["strata", "groups"])
+def test_a_series_is_aligned_by_id(tmp_path, role):
+    path, shuffled = NAMED.write_bed(tmp_path), SITE.iloc[ORDER]
+    families = [f"F{i // 3}" for i in ORDER]
+    X, y = NAMED.dosages % 3, NAMED.is_case
+    for study in (
+        io.read_study(path, **{role: shuffled}),
+        prepare_study(io.read_study(path), **{role: shuffled}),
+        prepare_study(io.read_study(path), **{role: shuffled.set_axis([families, shuffled.index])}),
+        io.make_study(X, y, subject_ids=NAMED.ids, **{role: shuffled}),
+        prepare_study(io.make_study(pd.DataFrame(X, NAMED.ids), y), **{role: shuffled}),
+        prepare_study(pd.DataFrame(X).assign(who=NAMED.ids), y, **{role: shuffled}),
+    ):
+        assert getattr(study, role).tolist() == SITE.tolist()
+
+
+def test_an_index_that_cannot_be_aligned_is_refused(tmp_path):
+    X, y = NAMED.dosages % 3, NAMED.is_case
+    for call, message in (
+        (lambda: prepare_study(io.make_study(X, y), strata=SITE), "no subject IDs"),
+        (lambda: prepare_study(X, pd.Series(y, NAMED.ids), strata=SITE[::-1]), "different orders"),
+        (lambda: prepare_study(pd.DataFrame(X, NUMBERED.ids), y, strata=SITE), "different indexes"),
+        (lambda: io.read_study(NUMBERED.write_bed(tmp_path), strata=STATUS.y), "lacks the subj"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            call()
+
+
+def test_strata_are_crossed_and_named(tmp_path):
+    study = io.read_study(NAMED.write_bed(tmp_path), phenotypes=SITE, response="PHENOTYPE")
+    crossed = prepare_study(study, strata=["site", "sex"])
+    assert crossed.settings["strata"] == ("site", "SEX")
+    labels = [crossed.strata_labels[code] for code in crossed.strata]
+    assert labels == [f"{i // 35}, {1 + i % 2}" for i in NAMED.rows]
+    with pytest.raises(ValueError, match="missing=-9"):
+        prepare_study(study, strata=SITE.replace(0, -9))
+    with pytest.raises(ValueError, match="groups takes one column"):
+        prepare_study(study, groups=["site", "FID"])
+
+
+def test_repeated_ids_need_groups_that_cover_them(tmp_path):
+    header, *rows = NAMED.table()
+    study = io.read_study(write(tmp_path / "a.csv", map(",".join, [header, *rows, *rows])))
+    for groups in (None, np.arange(140) // 2):
+        with pytest.raises(ValueError, match=r"More than one row has the ID 'S000'.*groups="):
+            mdr.search(study, groups=groups)
+    assert prepare_study(study, groups="ID").groups.max() == 69
+
+
+def test_no_id_or_small_stratum_reaches_a_result(tmp_path):
+    table = pd.DataFrame({"ID": [*NAMED.ids[2:], "stranger"], "site": ["Tinyville", *"ab" * 34]})
+    study = io.read_study(
+        NAMED.write_bed(tmp_path), phenotypes=table, strata="site", exclude_subjects=["ghost"]
+    )
+    result = mdr.search(study, folds=2)
+    assert len(study.notes) == 4
+    for text in (json.dumps(result.to_dict()), str(pickle.dumps(result))):
+        assert not any(word in text for word in ("S000", "S001", "stranger", "ghost", "Tinyville"))
