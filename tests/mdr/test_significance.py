@@ -88,7 +88,7 @@ def test_binary_tests_equal_the_literal_ones(seed, k, n_strata, missing):
 @pytest.mark.parametrize(
     ("k", "n_strata", "missing"), [(0, 1, 0), (3, 1, 0.05), (0, 40, 0.05), (2, 3, 0)]
 )
-def test_quantitative_statistics_equal_the_literal_ones(seed, k, n_strata, missing):
+def test_quantitative_tests_equal_the_literal_ones(seed, k, n_strata, missing):
     X, y, Z = study(seed, k=k, missing=missing, binary=False)
     strata = np.arange(len(y)) % n_strata
     tests = test_sets(NullModel.fit(y, Z, strata), pack(X), SETS)
@@ -97,6 +97,55 @@ def test_quantitative_statistics_equal_the_literal_ones(seed, k, n_strata, missi
         for i, members in enumerate(SETS):
             found = pytest.approx((tests.statistic[test][i], tests.df[test][i]), abs=1e-5)
             assert any(outcome[:2] == found for outcome in literal(X, y, Z, members, test))
+            kept, cells, designs = cells_and_designs(X, list(members))
+            given = y[kept], Z[kept], X[kept][:, members], cells
+            sizes = np.bincount(strata[kept])[strata[kept]]
+            expected = max(discovery.small_cell_log_pvalue(*given, d, sizes) for d in designs[test])
+            assert tests.log_pvalue[test][i] == pytest.approx(expected, abs=1e-6)
+
+
+def test_the_units_of_a_trait_change_nothing():
+    X, y, _ = study(14, binary=False)
+    usual = test_sets(NullModel.fit(y), pack(X), SETS).log_pvalue["joint"]
+    for other in (1e-150 * y, 1e9 - y, 1e150 * y):
+        found = test_sets(NullModel.fit(other), pack(X), SETS).log_pvalue["joint"]
+        assert found == pytest.approx(usual, abs=1e-4)
+
+
+def test_a_trait_without_noise_has_only_its_own_effects():
+    X, _, _ = study(15, low=0.3)
+    tests = test_sets(NullModel.fit(0.1 * X[:, 0] + X[:, 1]), pack(X), [(0, 1), (0, 1, 2)])
+    assert (tests.log_pvalue["interaction"] > -0.01).all()
+    assert (tests.log_pvalue["joint"] < -50).all()
+
+
+def test_a_cell_of_zero_counts_is_weak_evidence():
+    X, y = np.zeros((2000, 1), int), np.tile([0.0] * 9 + [1], 200)
+    X[np.flatnonzero(y == 0)[:40]] = 1  # which has a chance of 0.9 ** 40, or 0.015
+    tests = test_sets(NullModel.fit(y), pack(X), [(0,)])
+    assert tests.statistic["joint"][0] > 30
+    assert tests.log_pvalue["joint"][0] > np.log(1e-3)
+
+
+def test_pairs_get_mcnemar_with_its_williams_factor():
+    exposed = np.repeat([[1, 0], [0, 1], [0, 0], [1, 1]], [30, 10, 20, 20], axis=0)
+    model = NullModel.fit(np.arange(160) % 2 == 0, strata=np.arange(160) // 2)
+    tests = test_sets(model, pack(exposed.reshape(-1, 1)), [(0,)])
+    g = 2 * (30 * np.log(30 / 20) + 10 * np.log(10 / 20))
+    assert tests.log_pvalue["joint"][0] == pytest.approx(stats.chi2.logsf(g / (1 + 1 / 80), 1))
+
+
+@pytest.mark.parametrize("binary", [True, False])
+def test_groups_restore_the_size_among_relatives(binary):
+    rng, groups = np.random.default_rng(16), np.arange(1600) // 16
+    X = rng.binomial(1, 0.4, (100, 1200))[groups] + rng.binomial(1, 0.4, (1600, 1200))
+    y = 2 * rng.normal(size=100)[groups] + rng.normal(size=1600)
+    sets, y = np.arange(1200).reshape(-1, 2), y > 0 if binary else y
+    ignored, allowed = (
+        np.mean(test_sets(model, pack(X), sets).log_pvalue["interaction"] < np.log(0.05))
+        for model in (NullModel.fit(y), NullModel.fit(y, groups=groups))
+    )
+    assert 0.005 < allowed < 0.065 < 0.12 < ignored
 
 
 def pair_columns(X):

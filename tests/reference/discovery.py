@@ -141,6 +141,37 @@ def set_test(y, Z, cells, design, binary):
     return statistic, df, math.exp(-surprise(statistic, df))
 
 
+def small_cell_log_pvalue(y, Z, X, cells, design, stratum_sizes):
+    """A real response's test, with Student's t for each cell. ``X`` has the set's levels, and
+    ``stratum_sizes`` the size of each subject's stratum, whose indicators are among ``Z``."""
+    seen, index, n = np.unique(cells, return_inverse=True, return_counts=True)
+    members, first = np.eye(len(seen))[index], null_model(y, Z, False)
+    null = null_model(y, np.hstack([Z, members @ design[seen]]), False)
+    df = _basis(np.hstack([Z, members])).shape[1] - null.basis.shape[1]
+    if df == 0:
+        return 0.0
+    kept = (len(y) - first.basis.shape[1]) / (len(y) - (1 / stratum_sizes).sum())
+    r = null.residuals / np.sqrt(kept * np.maximum(1 - 1 / stratum_sizes, 1e-9))
+    d, total = r @ members / n, np.mean(first.residuals**2)
+    within = (r - d[index]) ** 2 @ members
+    pooled = (within.sum() + total) / ((n - 1).sum() + 1)
+    slope = np.clip(2 / 3 * np.mean(first.residuals**3) / total**1.5, -1, 1)
+    variances = np.empty(len(y))
+    for c in range(len(seen)):
+        own, expected = index == c, pooled
+        for column in X.T:
+            margin = np.unique(index[column == column[own][0]])
+            expected *= max((within[margin].sum() / pooled + 2) / ((n[margin] - 1).sum() + 2), 1)
+        raised = min(within[c] - (n[c] - 1) * slope * expected**0.5 * d[c], (n[c] - 1) * expected)
+        between = max(n[c] * d[c] ** 2, 1e-50)
+        z2 = (n[c] - 0.5) * np.log1p(between / (max(within[c], raised) + 2 * expected))
+        pattern = r[own] ** 2 + expected / n[c]
+        variances[own] = between / z2 * pattern / pattern.mean()
+    contrasts = _basis(null.unexplained(members))
+    score = null.residuals @ contrasts
+    return -surprise(score @ np.linalg.solve(contrasts.T * variances @ contrasts, score), df)
+
+
 def holm(pvalues, n_searched):
     """Family-wise p-values of any sets picked from a search; the others count as p = 1."""
     order = np.argsort(pvalues)

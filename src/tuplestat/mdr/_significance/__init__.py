@@ -19,6 +19,7 @@ cases, since an intercept for each would up to double the statistic.
     _fits         compiled: logistic fits, Williams's factor, and orthonormal bases
     _likelihood   a binary response: likelihood ratios
     _sandwich     a quantitative response, or groups: score tests with empirical variances
+    _variances    for those, each cell's variance; `_moments`, compiled, sums powers by cell
     _tails        chi-squared tails as logarithms, and Holm's adjustment
     _sets         `test_sets`, which chooses among these, and its result
 """

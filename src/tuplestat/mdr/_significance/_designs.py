@@ -25,6 +25,7 @@ Design = NDArray[np.int32]
 @dataclass(frozen=True)
 class Batch:
     cells: NDArray[np.int32]  # by set and subject; -1 for a missing call
+    levels: Integers  # by cell and factor
     null: Design
     full: Design
     reduced: dict[str, list[Design]]  # by test; the full design is compared with each
@@ -95,14 +96,14 @@ def _number(rows: Integers) -> Integers:
 @lru_cache(maxsize=64)
 def _grid_designs(
     shape: tuple[int, ...], which: tuple[str, ...]
-) -> tuple[Design, Design, dict[str, list[Design]]]:
+) -> tuple[Integers, Design, Design, dict[str, list[Design]]]:
     return _designs(np.indices(shape).reshape(len(shape), -1).T, which)
 
 
 def _designs(
     levels: Integers, which: tuple[str, ...]
-) -> tuple[Design, Design, dict[str, list[Design]]]:
-    """The null, full and reduced designs of cells with these levels of each factor."""
+) -> tuple[Integers, Design, Design, dict[str, list[Design]]]:
+    """The fields of a `Batch` that follow from its cells' levels."""
     n_cells, order = levels.shape
     null = np.zeros((n_cells, 1), np.int32)
     full = np.arange(n_cells, dtype=np.int32)[:, None]
@@ -114,9 +115,9 @@ def _designs(
         new = (levels[:, :out] > 0).all(axis=1)
         lower[new, out] = lower.max() + 1 + np.unique(term[new], return_inverse=True)[1]
     if order == 1:
-        return null, full, {test: [null] for test in which}
+        return levels, null, full, {test: [null] for test in which}
     reduced = {"interaction": [lower], "conditional": subsets, "joint": [null]}
-    return null, full, {test: reduced[test] for test in which}
+    return levels, null, full, {test: reduced[test] for test in which}
 
 
 def as_matrix(design: Design) -> Floats:

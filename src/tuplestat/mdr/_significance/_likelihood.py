@@ -22,6 +22,9 @@ def likelihood_ratio_tests(sample: Sample, batch: Batch, reduced: list[Design]) 
     has_nuisance = (rank[:, 0] > 0) | (n_strata - n_conditioned > 1)
     shrinkage = np.where(has_nuisance, np.maximum(n_left, 0) / np.maximum(n_free, 1), 1)
 
+    # Conditioning leaves fewer independent terms. For pairs, this gives McNemar's test its factor.
+    excess = excess * (n_subjects / np.maximum(n_free, 1))[:, None]
+
     df = np.maximum(rank[:, -1:] - rank, 0)
     statistic = np.where(df > 0, np.maximum(deviance - deviance[:, -1:], 0), 0)
     corrected = statistic * shrinkage[:, None] / (1 + excess / np.maximum(df, 1))

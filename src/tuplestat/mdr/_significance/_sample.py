@@ -84,7 +84,7 @@ class Sample:
 
     @property
     def is_table(self) -> bool:
-        """Whether counts by cell are all that a binary response's fits need."""
+        """Whether sums by cell are all that a fit needs."""
         return len(self.conditioned) == 1 and not self.conditioned[0] and not self.covariates.size
 
     @cached_property
@@ -102,8 +102,7 @@ class Sample:
     @cached_property
     def companions(self) -> Integers:
         """For each subject, how many of its group are in its stratum, itself among them."""
-        if self.groups is None:
-            return np.ones(len(self.y), np.int64)
+        assert self.groups is not None
         strata = np.repeat(np.arange(len(self.conditioned)), np.diff(self.starts))
         both = strata * len(self.y) + self.groups
         _, index, counts = np.unique(both, return_inverse=True, return_counts=True)

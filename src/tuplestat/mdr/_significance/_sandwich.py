@@ -6,18 +6,22 @@ and a group's is the sum of its subjects'. With U the sum of the terms u, the st
 U' (sum u u')^-1 U. Arrays have the sets first and the subjects last.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from tuplestat.mdr._significance._designs import Batch, Design, Outcome, as_matrix
 from tuplestat.mdr._significance._fits import orthonormalise
+from tuplestat.mdr._significance._moments import sum_powers
 from tuplestat.mdr._significance._sample import Floats, Integers, Sample, centred
 from tuplestat.mdr._significance._tails import log_chi2_tail
+from tuplestat.mdr._significance._variances import cell_variances, expected_variances
 
 _DEPENDENT = 1e-9
 
 
-def _gram(rows: Floats, weights: Floats | None = None) -> Floats:
-    return (rows if weights is None else rows * weights[:, None]) @ rows.mT
+def _gram(rows: Floats, weights: Floats) -> Floats:
+    return (rows * weights[:, None]) @ rows.mT
 
 
 def _unexplained(sample: Sample, rows: Floats, weights: Floats) -> Floats:
@@ -56,30 +60,36 @@ def _indicators(batch: Batch) -> Floats:
     return (batch.cells[:, None] == np.arange(batch.n_cells, dtype=np.int32)[:, None]).astype(float)
 
 
-def _variance(sample: Sample, terms: Floats) -> Floats:
-    if sample.groups is not None and terms.size:
-        order, starts = sample.by_group
-        terms = np.add.reduceat(terms.take(order, axis=2), starts, axis=2)
-    return _gram(terms)
-
-
 def _quadratic(score: Floats, variance: Floats) -> Floats:
     diagonal = np.diagonal(variance, axis1=1, axis2=2)
     floors = _DEPENDENT * diagonal + 1e-18 * diagonal.sum(axis=1, keepdims=True) + 1e-26
-    return np.square(orthonormalise(variance, floors) @ score[:, :, None]).sum(axis=(1, 2))
+    return np.square(orthonormalise(variance, floors) @ score).sum(axis=(1, 2))
 
 
-def _restoration(sample: Sample, present: Floats) -> Floats:
-    """What gives a term back the variance that fitting took from it: 1 / sqrt(1 - leverage).
+def _restoration(sample: Sample, present: Floats, companions: Integers | int) -> Floats:
+    """What gives a squared term back the variance that fitting took: 1 / (1 - leverage).
 
     A group's sum loses nothing to a stratum that lies wholly within the group.
     """
     sizes = np.add.reduceat(present, sample.starts[:-1], axis=1)
     free = np.maximum(sizes - 1, 0).sum(axis=1, keepdims=True)
     left = np.maximum(free - sample.covariates.shape[1], 1e-9) / np.maximum(free, 1)
-    sizes = np.repeat(sizes, np.diff(sample.starts), axis=1)
-    leverage = np.maximum(sizes - sample.companions, 0) / np.maximum(sizes * (sizes - 1), 1)
-    return 1 / np.sqrt((1 - leverage) * left)
+    if sizes.shape[1] > 1:
+        sizes = np.repeat(sizes, np.diff(sample.starts), axis=1)
+    leverage = np.maximum(sizes - companions, 0) / np.maximum(sizes * (sizes - 1), 1)
+    return 1 / ((1 - leverage) * left)
+
+
+def _grouped_variance(sample: Sample, terms: Floats) -> Floats:
+    order, starts = sample.by_group
+    sums = np.add.reduceat(terms.take(order, axis=2), starts, axis=2)
+    return sums @ sums.mT
+
+
+def _grouped_log_pvalue(sample: Sample, terms: Floats, present: Floats, df: Integers) -> Floats:
+    restored = terms * np.sqrt(_restoration(sample, present, sample.companions))[:, None]
+    score = terms.sum(axis=2, keepdims=True)
+    return log_chi2_tail(_quadratic(score, _grouped_variance(sample, restored)), df)
 
 
 def grouped_log_pvalue(
@@ -91,26 +101,92 @@ def grouped_log_pvalue(
     members = _unexplained(sample, members, weights)
     _, contrasts, df = _bases(_gram(members, weights), sizes, design)
     terms = contrasts @ members * residuals[:, None]
-    score = terms.sum(axis=2)
-    terms *= _restoration(sample, (weights > 0).astype(float))[:, None]
-    return log_chi2_tail(_quadratic(score, _variance(sample, terms)), df)
+    return _grouped_log_pvalue(sample, terms, (weights > 0).astype(float), df)
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """A row is a subject or, where there is nothing to adjust for, all the subjects of a cell."""
+
+    indicators: Floats  # by cell
+    members: Floats  # what the null model leaves of the indicators
+    counts: Floats
+    y: Floats  # the mean of the null model's residuals
+    within: Floats | float  # their squares about that mean
+    cubes: Floats  # their sum of cubes, by set
+    restoration: Floats
+
+    @classmethod
+    def of_subjects(cls, sample: Sample, batch: Batch) -> "_Rows":
+        present, indicators = (batch.cells >= 0).astype(float), _indicators(batch)
+        y = np.broadcast_to(sample.y, present.shape)[:, None]
+        left = _unexplained(sample, np.concatenate([indicators, y], axis=1), present)
+        y, restoration = left[:, -1], _restoration(sample, present, 1)
+        cubes = (y * y * y).sum(axis=1, keepdims=True)
+        return cls(indicators, left[:, :-1], present, y, 0, cubes, restoration)
+
+    @classmethod
+    def of_cells(cls, sample: Sample, batch: Batch) -> "_Rows":
+        powers = sum_powers(batch.cells, sample.y, batch.n_cells)
+        counts, sums, squares, _ = powers
+        n, first, second, third = powers.sum(axis=2, keepdims=True)
+        n = np.maximum(n, 1)
+        mean, means = first / n, sums / np.maximum(counts, 1)
+        indicators = np.eye(batch.n_cells)[None]
+        return cls(
+            indicators,
+            indicators - (counts / n)[:, :, None],
+            counts,
+            means - mean,
+            np.maximum(squares - sums * means, 0),
+            third - 3 * mean * second + 2 * n * mean**3,
+            n / np.maximum(n - 1, 1),
+        )
+
+    def by_cell(self, *values: Floats) -> Floats:
+        return np.moveaxis(np.stack(values, axis=1) @ self.indicators.mT, 1, 0)
+
+    def by_row(self, *values: Floats) -> Floats:
+        return np.moveaxis(np.stack(values, axis=1) @ self.indicators, 1, 0)
 
 
 def sandwich_tests(sample: Sample, batch: Batch, reduced: list[Design]) -> list[Outcome]:
-    """Of a quantitative response: the full design against each of ``reduced``."""
-    present, members = (batch.cells >= 0).astype(float), _indicators(batch)
-    sizes = members.sum(axis=2)
-    y = np.broadcast_to(sample.y, present.shape)[:, None]
-    rows = _unexplained(sample, np.concatenate([members, y], axis=1), present)
-    members, y = rows[:, :-1], rows[:, -1:]
-    products, restoration = _gram(rows), _restoration(sample, present)[:, None]
+    """Of a quantitative response: the full design against each of ``reduced``.
+
+    The statistic is the plain sandwich. For the p-value, each cell's squared residuals are scaled
+    to the variance that `cell_variances` gives it.
+    """
+    is_table = sample.is_table and sample.groups is None
+    rows = (_Rows.of_cells if is_table else _Rows.of_subjects)(sample, batch)
+    members, counts = rows.members, rows.counts
+    gram, sums = _gram(members, counts), (counts * rows.y)[:, None] @ members.mT
+    n = np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    total = (counts * np.square(rows.y) + rows.within).sum(axis=1, keepdims=True) / n + 1e-24
+    skewness, (sizes,) = rows.cubes / n / total**1.5, rows.by_cell(counts)
+    n_subjects, restored = np.maximum(sizes, 1), counts * np.sqrt(rows.restoration)
     outcomes = []
     for design in reduced:
-        basis, contrasts, df = _bases(products[:, :-1, :-1], sizes, design)
-        residuals = y - products[:, -1:, :-1] @ basis.mT @ basis @ members
-        terms = contrasts @ members * residuals
-        score = terms.sum(axis=2)
-        statistic = _quadratic(score, _variance(sample, terms))
-        corrected = _quadratic(score, _variance(sample, terms * restoration))
-        outcomes.append(Outcome(statistic, df, log_chi2_tail(corrected, df)))
+        basis, contrasts, df = _bases(gram, sizes, design)
+        residuals = rows.y - (sums @ basis.mT @ basis @ members)[:, 0]
+        score, contrasts = contrasts @ sums.mT, contrasts @ members
+        squares = counts * np.square(residuals) + rows.within
+        means, mean_squares = (
+            rows.by_cell(restored * residuals, rows.restoration * squares) / n_subjects
+        )
+        within = n_subjects * np.maximum(mean_squares - np.square(means), 0)
+        expected = expected_variances(sizes, within, batch.levels, total)
+        variances = cell_variances(sizes, means, within, expected, skewness)
+        # Within a cell, variances keep the pattern of the squares, as a covariate may make them.
+        base = expected / n_subjects
+        scale = variances / (mean_squares + base)
+        scale, base = rows.by_row(scale, scale * base)
+        variance = _gram(contrasts, scale * rows.restoration * squares + base * counts)
+        log_pvalue = log_chi2_tail(_quadratic(score, variance), df)
+        if sample.groups is None:
+            statistic = _quadratic(score, _gram(contrasts, squares))
+        else:
+            terms = contrasts * residuals[:, None]
+            statistic = _quadratic(score, _grouped_variance(sample, terms))
+            log_pvalue = np.maximum(log_pvalue, _grouped_log_pvalue(sample, terms, counts, df))
+        outcomes.append(Outcome(statistic, df, log_pvalue))
     return outcomes

@@ -18,11 +18,11 @@ from tuplestat.mdr._significance._designs import (
 )
 from tuplestat.mdr._significance._likelihood import likelihood_ratio_tests
 from tuplestat.mdr._significance._null import NullModel
-from tuplestat.mdr._significance._sample import Floats, Integers, Sample
+from tuplestat.mdr._significance._sample import Floats, Integers
 from tuplestat.mdr._significance._sandwich import sandwich_tests
 from tuplestat.mdr._significance._tails import log_chi2_tail
 
-# Subjects times cells in a batch. A sandwich holds that many numbers, a few times over.
+# Subjects times cells in a batch. A sandwich by subject holds that many numbers, a few times over.
 _BATCH_CALLS, _SANDWICH_BATCH_CALLS = 4_000_000, 200_000
 _MAX_SANDWICH_WORK = 2e10  # subjects times the square of the cells
 _FEW_GROUPS = 50
@@ -66,13 +66,13 @@ def test_sets(
     if sample is None:
         return tests
     in_order = np.array_equal(sample.subjects, np.arange(factors.n_subjects))
-    has_sandwich = not model.is_binary or sample.groups is not None
+    by_subject = sample.groups is not None or not (model.is_binary or sample.is_table)
     compare = likelihood_ratio_tests if model.is_binary else sandwich_tests
 
     def run(places: Integers) -> tuple[Integers, dict[str, Outcome]]:
         chosen = np.array([sets[place] for place in places.tolist()], np.int64)
         batch = make_batch(factors, chosen, None if in_order else sample.subjects, which)
-        fitted = [test for test in which if _is_feasible(sample, batch, test, has_sandwich)]
+        fitted = [test for test in which if _is_feasible(model, batch, test, by_subject)]
         designs = {id(design): design for test in fitted for design in batch.reduced[test]}
         outcomes = compare(sample, batch, list(designs.values())) if designs else []
         by_design = dict(zip(designs, outcomes, strict=True))
@@ -81,7 +81,7 @@ def test_sets(
             for test in fitted
         }
 
-    batches = split(factors, sets, _SANDWICH_BATCH_CALLS if has_sandwich else _BATCH_CALLS)
+    batches = split(factors, sets, _SANDWICH_BATCH_CALLS if by_subject else _BATCH_CALLS)
     too_large = Outcome(np.array(np.nan), np.array(0), np.array(np.nan))
     for places, outcomes in map_tasks(run, batches, workers):
         for test in which:
@@ -95,10 +95,12 @@ def test_sets(
 test_sets.__test__ = False  # type: ignore[attr-defined]  # pytest would collect it by its name
 
 
-def _is_feasible(sample: Sample, batch: Batch, test: str, has_sandwich: bool) -> bool:
-    if sample.is_table and not has_sandwich and test != "interaction":
+def _is_feasible(model: NullModel, batch: Batch, test: str, by_subject: bool) -> bool:
+    sample = model.sample
+    assert sample is not None
+    if model.is_binary and sample.is_table and not by_subject and test != "interaction":
         return True
-    if has_sandwich and len(sample.y) * batch.n_cells**2 > _MAX_SANDWICH_WORK:
+    if by_subject and len(sample.y) * batch.n_cells**2 > _MAX_SANDWICH_WORK:
         return False
     widest = max(int(design.max()) + 1 for design in batch.reduced[test])
     return batch.n_cells <= MAX_CELLS and widest <= 2 * MAX_CELLS
