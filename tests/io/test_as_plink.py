@@ -157,3 +157,8 @@ def test_a_bad_line_in_a_whole_file_is_not_called_truncated(tmp_path):
     edit(path, lambda lines: [*lines[:3], lines[3][:-2], *lines[4:]])
     with pytest.raises(ValueError, match=r"Line 4 of s.ped has 17 cells where 18 are expected.$"):
         io.read_study(path)
+    whole = SAMPLE.write_ped(tmp_path).read_bytes()
+    for ending, message in ((b"", "seems truncated"), (b"\n", r"are expected\.$")):
+        path.write_bytes(whole[:-3] + ending)
+        with pytest.raises(ValueError, match=message):
+            io.read_study(path)

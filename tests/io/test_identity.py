@@ -67,6 +67,7 @@ def test_lists_as_frames_and_workbooks_and_in_doubt(tmp_path):
     frame.to_excel(tmp_path / "list.xlsx", index=False)
     for listed in (frame, frame.ID, tmp_path / "list.xlsx"):
         assert io.read_study(path, exclude_subjects=listed).n_subjects == 68
+    assert "is empty" in io.read_study(path, exclude_subjects=[]).notes[0]
     with pytest.raises(ValueError, match="Both of the first two columns"):
         io.read_study(path, exclude_subjects=write(tmp_path / "l.csv", ["17,45", "99,61", "98,52"]))
     with pytest.raises(TypeError, match="exclude_subjects takes"):

@@ -202,10 +202,21 @@ def plink_rows(path: Path, *, comments: bool = True) -> Iterator[RaggedCells]:
         line += n_lines
 
 
+def _ends_midway(path: Path) -> bool:
+    """A compressed file that was cut does not get this far."""
+    if path.suffix.lower() in _COMPRESSIONS or not path.is_file():
+        return False
+    with path.open("rb") as stream:
+        stream.seek(max(0, path.stat().st_size - 2))
+        return not stream.read().rstrip(b"\0").endswith((b"\n", b"\r"))
+
+
 def wrong_width(
     path: Path, line: int, width: int, expected: int, is_last: bool = False
 ) -> ValueError:
-    cut = " The file seems truncated." if is_last and width < expected else ""
+    cut = (
+        " The file seems truncated." if is_last and width < expected and _ends_midway(path) else ""
+    )
     return ValueError(
         f"Line {line:,} of {path.name} has {width:,} {'cell' if width == 1 else 'cells'} where "
         f"{expected:,} are expected.{cut}"

@@ -133,6 +133,8 @@ class Filters:
                     f"{source} ({listing(table.subject_ids or (), 3)})."
                 )
             dropped.append((listed != keep, "by request"))
+            if not unknown and not listed.any():
+                notes.append("The list of subjects to leave out is empty.")
             if unknown:
                 notes.append(f"Did not find {counted(len(unknown), 'listed subject')}.")
         return replace(table, notes=tuple(notes), dropped=tuple(dropped))
