@@ -3,8 +3,10 @@
 Statistics of two columns are taken on each value and the next: see `lagged`.
 """
 
+import argparse
 import math
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -103,3 +105,71 @@ CHAINS = {
     "M/M/1, load 0.5": _queue(0.5),
     "M/M/1, load 0.8": _queue(0.8),
 }
+
+
+def _faint_chain(n: int, rng: np.random.Generator) -> np.ndarray:
+    """Means of 0 and 1.5 that last 50 and 20 steps on average, under unit noise."""
+    states = simulate.markov_chain(n, [[0.98, 0.02], [0.05, 0.95]], rng=rng)
+    return 1.5 * states + rng.standard_normal(n)
+
+
+def _behind_a_cycle(is_fixed: bool) -> Chain:
+    """AR(1) at 0.99 under a cycle of 24 rows that has four and a half times its variance."""
+
+    def draw(n: int, rng: np.random.Generator) -> np.ndarray:
+        angles = np.arange(n) * np.pi / 12 + rng.uniform(0, 2 * np.pi)
+        cycle = 3 * np.sin(angles)
+        if not is_fixed:
+            first, second = 2.1 * simulate.ar1(n, 0.97, columns=2, rng=rng).T
+            cycle = first * np.sin(angles) + second * np.cos(angles)
+        return simulate.ar1(n, 0.99, rng=rng) + cycle
+
+    return Chain(draw, True, {"mean": 0.0})
+
+
+def _fractional_noise(hurst: float) -> Chain:
+    """By Davies and Harte's embedding in a circle."""
+
+    def draw(n: int, rng: np.random.Generator) -> np.ndarray:
+        gamma = np.diff(np.abs(np.arange(-1.0, n + 2)) ** (2 * hurst), 2) / 2
+        spectrum = np.fft.rfft(np.append(gamma, gamma[-2:0:-1])).real
+        return np.fft.irfft(np.sqrt(spectrum) * np.fft.rfft(rng.standard_normal(2 * n)))[:n]
+
+    return Chain(draw, True, {"mean": 0.0})
+
+
+HARDER = {
+    "faint hidden Markov": Chain(_faint_chain, False),
+    "M/M/1, load 0.9": _queue(0.9),
+    "slow memory, fixed cycle": _behind_a_cycle(True),
+    "slow memory, random cycle": _behind_a_cycle(False),
+    "long memory, H = 0.7": _fractional_noise(0.7),
+    "long memory, H = 0.8": _fractional_noise(0.8),
+}
+
+
+def print_line(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def print_header(*cells: str) -> None:
+    print()
+    print_line(*cells)
+    print_line(*["---"] * len(cells))
+
+
+def run_parts(*parts: Callable) -> None:
+    """Each part gets a function that gives a cell's generators, one for each sample."""
+    known = {part.__name__: part for part in parts}
+    parser = argparse.ArgumentParser()
+    parser.add_argument("parts", nargs="*", default=list(known), help=", ".join(known))
+    parser.add_argument("--samples", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=2027)
+    arguments = parser.parse_args()
+
+    def samples(label: str, share: float = 1.0) -> Iterator[np.random.Generator]:
+        key = [arguments.seed, zlib.crc32(label.encode())]
+        return (np.random.default_rng([*key, k]) for k in range(round(share * arguments.samples)))
+
+    for name in arguments.parts:
+        known[name](samples)

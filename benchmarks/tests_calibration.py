@@ -1,16 +1,18 @@
-"""Size and power of the hypothesis tests at a nominal 5%, and coverage with Nummelin's blocks.
+"""Size and power of the hypothesis tests at a nominal 5%, beside the classical tests.
+
+    python benchmarks/tests_calibration.py [PART ...] [--samples N] [--seed S]
 
 Prints Markdown tables of percentages. A sample that a test refuses for drift is not counted as an
 acceptance: the rates are among the samples that got a p-value.
 """
 
-import argparse
 from functools import cache, partial
+from itertools import combinations
 
 import _timing  # noqa: F401  # isort: skip
 
 import numpy as np
-from _chains import CHAINS, long_run
+from _chains import CHAINS, long_run, print_header, print_line, run_parts
 from scipy import special, stats
 
 from tuplestat import simulate, ustat
@@ -19,12 +21,11 @@ from tuplestat.ustat._hypothesis._options import ResamplingOptions
 from tuplestat.ustat._hypothesis._projection import projected_verdict
 from tuplestat.ustat._hypothesis._resampler import Resampler
 
-LEVEL = 0.05
-SIZE_TARGETS = {500: 9.0, 3000: 7.5}
+LEVEL, SIZE_TARGET = 0.05, 7.0
+LENGTHS = {500: 1.0, 3000: 0.6}  # with the share of the samples that each gets
 EFFECT = 0.25
-OPTIONS = {"n_resamples": 199, "workers": 1}  # 5% of 200 is whole, so the level is exact
+OPTIONS = {"n_resamples": 199, "workers": 1}  # 5% of 200 is whole, so a rank's level is exact
 TESTS = ("Known centre", "Estimated centre", "Kendall", "Hoeffding", "Distance")
-KERNEL_TESTS = ("Degree 2", "Degree 3")
 MEAN = ustat.kernel(lambda x: x, degree=1)
 
 
@@ -70,7 +71,7 @@ class FitKernel:
     def check(self):
         x, options = simulate.ar1(210), {"rng": 0, **OPTIONS}
         public = ustat.degenerate_test(x, ustat.kernel(self.function, self.degree), **options)
-        np.testing.assert_allclose(self.test(x, **options).null, public.null_distribution, 1e-6)
+        np.testing.assert_allclose(self.test(x, **options).pvalue, public.pvalue, 1e-6)
 
 
 @cache
@@ -82,7 +83,7 @@ def pvalue(test, *data, **options):
     try:
         return test(*data, **OPTIONS, **options).pvalue
     except ValueError as error:
-        if "drifts" not in str(error):
+        if "assume_stationary" not in str(error):
             raise
         return np.nan
 
@@ -93,192 +94,240 @@ def spread(chain):
 
 
 def named_tests(chain, n, effect, rng, **options):
-    """Each test's p-value on one sample, and then scipy's for Kendall's tau."""
+    """Each test's p-value on one sample, and then scipy's for symmetry and for Kendall's tau."""
     x, y = chain.draw(n, rng), chain.draw(n, rng)
     symmetric = x if chain.symmetric else (x - y) / np.sqrt(2)
-    related = y + effect * x
+    shifted, related = symmetric + effect * spread(chain), y + effect * x
     run = partial(pvalue, rng=rng, **options)
     return [
-        run(ustat.symmetry_test, symmetric + effect * spread(chain), 0.0),
+        run(ustat.symmetry_test, shifted, 0.0),
         run(ustat.symmetry_test, symmetric + 2 * effect * np.maximum(symmetric, 0)),
         run(ustat.kendall_test, x, related),
         run(ustat.independence_test, x, related),
         run(ustat.independence_test, x, related, statistic="distance_covariance"),
+        signed_rank_pvalue(shifted),
         stats.kendalltau(x, related).pvalue,
     ]
 
 
+def signed_rank_pvalue(x):
+    """Wilcoxon's, by the normal approximation."""
+    ranks = np.sign(x) * stats.rankdata(np.abs(x))
+    return 2 * special.ndtr(-abs(ranks.sum()) / np.linalg.norm(ranks))
+
+
+def t_pvalues(x):
+    return 2 * special.stdtr(len(x) - 1, -np.abs(x.mean(0)) / x.std(0, ddof=1) * len(x) ** 0.5)
+
+
+def zero_mean(x, rng):
+    return pvalue(ustat.degenerate_test, x, MEAN, projection=1, alternative="two-sided", rng=rng)
+
+
 def kernel_tests(chain, n, effect, rng):
     x = chain.draw(n, rng) + effect * spread(chain)
-    return [pvalue(kernel.test, x, rng=rng) for kernel in fit_kernels(chain)]
+    centred = x - long_mean(chain)
+    fits = [pvalue(kernel.test, x, rng=rng) for kernel in fit_kernels(chain)]
+    return [*fits, zero_mean(centred, rng), t_pvalues(centred)]
 
 
-def rejections(sample, samples):
+@cache
+def long_mean(chain):
+    return chain.truth("mean")
+
+
+def rejected(sample, generators):
     """The percentages rejected and refused, for each p-value that ``sample`` gives."""
-    pvalues = np.array([sample() for _ in range(samples)])
+    pvalues = np.array([sample(rng) for rng in generators])
     answered = np.isfinite(pvalues)
-    return 100 * (pvalues <= LEVEL).sum(axis=0) / answered.sum(axis=0), 100 * (~answered).mean(
-        axis=0
-    )
+    return 100 * (pvalues <= LEVEL).sum(0) / answered.sum(0), 100 * (~answered).mean(0)
 
 
-def print_cells(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
+def print_rates(samples, label, sample, effect, n_classical=1, share=1.0, power_share=0.25):
+    """A row of sizes with their powers. ``sample`` takes an effect and a generator."""
+    sizes, refused = rejected(partial(sample, 0.0), samples(label, share))
+    powers, _ = rejected(partial(sample, effect), samples(f"{label} power", power_share))
+    cells = [
+        (
+            f"**{size:.1f}**"
+            if size > SIZE_TARGET and k < len(sizes) - n_classical
+            else f"{size:.1f}"
+        )
+        + f" ({power:.0f})"
+        for k, (size, power) in enumerate(zip(sizes, powers, strict=True))
+    ]
+    print_line(label, *cells, f"{refused.max():.0f}")
 
 
-def print_header(title, *cells):
-    print(f"\n{title}\n")
-    print_cells(*cells)
-    print_cells(*["---"] * len(cells))
-
-
-def size_and_power(tests, names, samples, rng):
-    for n, target in SIZE_TARGETS.items():
-        title = f"Size (power) at n = {n:,}; sizes above {target:g} are in bold"
-        print_header(title, "Series", *names, "Refused")
+def defaults(samples):
+    for n in LENGTHS:
+        print_header(f"n = {n:,}", *TESTS, "Signed rank", "scipy's Kendall", "Refused")
         for name, chain in CHAINS.items():
-            sizes, refused = rejections(partial(tests, chain, n, 0.0, rng), samples)
-            powers, _ = rejections(partial(tests, chain, n, EFFECT, rng), samples // 4)
-            shown = [f"**{size:.1f}**" if size > target else f"{size:.1f}" for size in sizes]
-            cells = [f"{size} ({power:.0f})" for size, power in zip(shown, powers, strict=True)]
-            print_cells(name, *cells, f"{refused.max():.0f}")
+            print_rates(samples, name, partial(named_tests, chain, n), EFFECT, 2, LENGTHS[n], 0.1)
 
 
-def default_tests(samples, rng):
-    size_and_power(named_tests, (*TESTS, "scipy's Kendall"), samples, rng)
-
-
-def users_kernels(samples, rng):
+def kernels(samples):
     for kernel in fit_kernels(CHAINS["independent"]):
         kernel.check()
-    size_and_power(kernel_tests, KERNEL_TESTS, samples, rng)
+    for n in LENGTHS:
+        print_header(f"n = {n:,}", "Degree 2", "Degree 3", "Mean", "t test", "Refused")
+        for name, chain in CHAINS.items():
+            print_rates(samples, name, partial(kernel_tests, chain, n), EFFECT, 1, LENGTHS[n], 0.1)
 
 
-def other_settings(samples, rng):
-    print_header("Size in other settings", "Setting", *TESTS)
-    cases = [(f"independent, n = {n}", "independent", n, {}) for n in (20, 100)]
-    for weights in ("efron", "bayesian", "jackknife", "hypergeometric"):
-        cases.append((f"AR(1), 0.9, n = 500, {weights}", "AR(1), 0.9", 500, {"weights": weights}))
+def settings(samples):
+    print_header("Setting", *TESTS, "Signed rank", "scipy's Kendall", "Refused")
+    cases = [(f"independent, n = {n}", "independent", n, {}) for n in (20, 50)]
+    cases.append(("AR(1), 0.5, n = 100", "AR(1), 0.5", 100, {}))
+    for weights in ("signs", "efron"):
+        options = {"weights": weights, "method": "bootstrap"}
+        cases.append((f"AR(1), 0.9, n = 500, bootstrap, {weights}", "AR(1), 0.9", 500, options))
     for label, name, n, options in cases:
-        sizes, _ = rejections(
-            partial(named_tests, CHAINS[name], n, 0.0, rng, **options), samples // 2
-        )
-        print_cells(label, *(f"{size:.1f}" for size in sizes[:-1]))
+        sample = partial(named_tests, CHAINS[name], n, **options)
+        print_rates(samples, label, sample, EFFECT, 2, share=0.5)
 
 
-def other_nulls(samples, rng):
-    """True nulls that independent copies of one chain do not reach."""
+def kendall(samples):
+    """On independent rows, at a correlation that scipy finds about four times in five."""
 
-    def both_centres(x, **options):
-        return [pvalue(ustat.symmetry_test, x, c, rng=rng, **options) for c in (0.0, None)]
+    def sample(n, effect, rng):
+        x, y = simulate.ar1(n, 0.0, columns=2, correlation=effect, rng=rng).T
+        return [pvalue(ustat.kendall_test, x, y, rng=rng), stats.kendalltau(x, y).pvalue]
 
-    def signed_queue(n):
-        waits = simulate.queue(n, 0.8, rng=rng)
-        return both_centres(waits * rng.choice([-1, 1], n + 1)[np.cumsum(waits == 0)])
+    print_header("Independent rows", "kendall_test", "scipy", "Refused")
+    for n in (30, 50, 100, 500, 5000):
+        print_rates(samples, f"n = {n:,}", partial(sample, n), np.tanh(3 / n**0.5), power_share=1)
 
-    def normal_scores_of_queue(n):
-        waits = simulate.queue(n, 0.8, rng=rng)
-        tails = np.where(waits > 0, 0.8 * np.exp(-0.2 * waits), rng.uniform(0.8, 1, n))
-        return both_centres(special.ndtri(tails))
 
-    def four_chains(n):
-        x, y = np.hstack([simulate.ar1(n // 4, 0.9, columns=2, rng=rng).T for _ in range(4)])
-        chains = np.arange(n) // (n // 4)
-        pair_tests = (ustat.kendall_test, ustat.independence_test)
-        related = [pvalue(test, x, y, chains=chains, rng=rng) for test in pair_tests]
-        return both_centres(x, chains=chains) + related
+def family(x, members, rng, classical):
+    """The least family-wise p-value, and Bonferroni's from the classical ones."""
 
-    def lagged_garch(n):
-        x = CHAINS["GARCH(0.1, 0.85)"].draw(n + 1, rng)
-        return [pvalue(ustat.kendall_test, x[:-1], x[1:], rng=rng)]
+    def test(**options):
+        return ustat.bootstrap(
+            x, members, progress=False, **options | {"n_resamples": 999}
+        ).sup_test()
 
-    def zero_mean(x):
-        return [
-            pvalue(ustat.degenerate_test, x, MEAN, projection=1, alternative="two-sided", rng=rng)
-        ]
+    return [pvalue(test, rng=rng), len(members) * np.min(classical)]
 
-    def queue_mean(n):
-        return zero_mean(simulate.queue(n, 0.8, rng=rng) - 4)
 
-    def lognormal_mean(n):
-        return zero_mean(np.exp(simulate.ar1(n, 0.9, rng=rng)) - np.exp(0.5))
+def kendall_family(x, pairs, rng):
+    members = [ustat.kernel("kendall", columns=pair) for pair in pairs]
+    n, taus = len(x), ustat.statistic(x, members)
+    # scipy's asymptotic p-value without ties, which would take most of the time.
+    scores = np.abs(taus) / np.sqrt((4 * n + 10) / (9 * n * (n - 1)))
+    return family(x, members, rng, 2 * special.ndtr(-scores))
 
-    def rare_events(share, spell, n):
-        """Each spell is an event by chance, and one for sure, since a flat series is refused."""
-        events = rng.random((2, n // spell)) < share
-        events[[0, 1], rng.integers(n // spell, size=2)] = True
-        x, y = np.repeat(events, spell, axis=1)
-        return [
-            pvalue(test, x, y, rng=rng) for test in (ustat.kendall_test, ustat.independence_test)
-        ]
 
-    lengths = (f"n = {n:,}" for n in SIZE_TARGETS)
-    print_header("Size under other nulls", "Series", "Tests", *lengths, "Refused")
-    centres = "known centre, estimated centre"
-    for label, tests, sample in (
-        ("Queue at load 0.8, a random sign each busy period", centres, signed_queue),
-        ("Normal scores of that queue", centres, normal_scores_of_queue),
-        ("Independent Cauchy", centres, lambda n: both_centres(rng.standard_cauchy(n))),
-        ("Four chains of AR(1), 0.9", f"{centres}, Kendall, Hoeffding", four_chains),
-        ("GARCH against its next value", "Kendall", lagged_garch),
-        ("Queue at load 0.8", "its mean", queue_mean),
-        ("exp of AR(1), 0.9", "its mean", lognormal_mean),
-        ("Events in 2% of rows", "Kendall, Hoeffding", partial(rare_events, 0.02, 1)),
-        ("Events in 5%, in spells of 5", "Kendall, Hoeffding", partial(rare_events, 0.05, 5)),
+def families(samples):
+    def matrix(name, n, columns, effect, rng):
+        x = np.column_stack([CHAINS[name].draw(n, rng) for _ in range(columns)])
+        x[:, 1] += effect * x[:, 0]
+        return kendall_family(x, [*combinations(range(columns), 2)], rng)
+
+    def lags(effect, rng):
+        x = rng.standard_normal(525)
+        x = np.lib.stride_tricks.sliding_window_view(x[5:] + effect * x[:-5], 21)
+        return kendall_family(x, [(0, lag) for lag in range(1, 21)], rng)
+
+    def means(name, n, effect, rng):
+        chain = CHAINS[name]
+        x = np.column_stack([chain.draw(n, rng) for _ in range(10)]) - chain.exact["mean"]
+        x[:, 0] += effect * spread(chain)
+        return family(x, [ustat.kernel("mean", columns=j) for j in range(10)], rng, t_pvalues(x))
+
+    print_header("Family", "Holm", "Classical, with Bonferroni", "Refused")
+    for label, sample, effect, share in (
+        (
+            "Kendall, 10 independent columns of 250",
+            partial(matrix, "independent", 250, 10),
+            0.3,
+            0.5,
+        ),
+        ("Kendall, 20 lags of 500 independent rows", lags, 0.2, 0.5),
+        ("Kendall, 6 columns of AR(1), 0.9, 500", partial(matrix, "AR(1), 0.9", 500, 6), 0.6, 0.5),
+        ("10 means of 250 independent rows", partial(means, "independent", 250), 0.23, 1),
+        ("10 means of hidden Markov, 500", partial(means, "hidden Markov", 500), 1.5, 1),
+        ("10 means of M/M/1, load 0.8, 500", partial(means, "M/M/1, load 0.8", 500), 1.5, 1),
     ):
-        rates = [rejections(partial(sample, n), samples) for n in SIZE_TARGETS]
-        cells = [", ".join(f"{size:.1f}" for size in sizes) for sizes, _ in rates]
-        print_cells(label, tests, *cells, ", ".join(f"{refused.max():.0f}" for _, refused in rates))
+        print_rates(samples, label, sample, effect, share=share, power_share=share / 2)
 
 
-def covers(x, rule, truth, rng):
-    try:
-        result = ustat.bootstrap(
-            x, "gini_mean_difference", blocks=rule, assume_stationary=True, rng=rng, **OPTIONS
+def nulls(samples):
+    """True nulls that independent copies of one chain do not reach, at n = 500."""
+    n = 500
+
+    def centre(draw, effect, rng):
+        x = draw(rng)
+        x = x + effect * np.mean(np.abs(x))
+        skewed = x + 2 * effect * np.maximum(x, 0)
+        ours = (pvalue(ustat.symmetry_test, *data, rng=rng) for data in ((x, 0.0), (skewed,)))
+        return [*ours, signed_rank_pvalue(x)]
+
+    def signed_queue(rng):
+        waits = simulate.queue(n, 0.8, rng=rng)
+        return waits * rng.choice([-1, 1], n + 1)[np.cumsum(waits == 0)]
+
+    def normal_scores(rng):
+        waits = simulate.queue(n, 0.8, rng=rng)
+        return special.ndtri(
+            np.where(waits > 0, 0.8 * np.exp(-0.2 * waits), rng.uniform(0.8, 1, n))
         )
-    except ValueError as error:
-        if "degenerate" not in str(error):
-            raise
-        return np.nan
-    low, high = result.confidence_interval()
-    return low <= truth <= high
 
+    print_header("n = 500", "Known centre", "Estimated centre", "Signed rank", "Refused")
+    for label, draw in (
+        ("Queue at load 0.8, a random sign each busy period", signed_queue),
+        ("Normal scores of that queue", normal_scores),
+        ("Independent Cauchy", lambda rng: rng.standard_cauchy(n)),
+    ):
+        print_rates(samples, label, partial(centre, draw), 0.5)
 
-def nummelin(samples, rng):
-    title = "Coverage of 95% intervals for Gini's mean difference, n = 1,000"
-    print_header(
-        title, "Series", "auto", "Estimated", "Estimated, unmerged", "Given density", "Refused"
-    )
-    autoregressions = {"AR(1), 0.5": 0.5, "AR(1), 0.9": 0.9}
-    for name in (*autoregressions, "MA(3)", "hidden Markov", "GARCH(0.1, 0.85)"):
-        rules = ["auto", ustat.blocks.nummelin(), ustat.blocks.nummelin(merge=False)]
-        if phi := autoregressions.get(name):
-            density = partial(
-                lambda x, y, phi: np.exp(-((y - phi * x) ** 2) / (2 - 2 * phi**2)), phi=phi
-            )
-            rules.append(ustat.blocks.nummelin(density))
-        truth = CHAINS[name].truth("gini_mean_difference")
-        series = (CHAINS[name].draw(1000, rng) for _ in range(samples * 2 // 5))
-        covered = np.array([[covers(x, rule, truth, rng) for rule in rules] for x in series])
-        rates = [f"{100 * rate:.1f}" for rate in np.nanmean(covered, axis=0)]
-        print_cells(name, *rates, *[""] * (4 - len(rates)), f"{100 * np.isnan(covered).mean():.1f}")
+    def pair(draw, options, effect, rng):
+        x, y = draw(rng)
+        y = np.where(rng.random(n) < effect, x, y)
+        tests = (ustat.kendall_test, ustat.independence_test)
+        ours = (pvalue(test, x, y, rng=rng, **options) for test in tests)
+        return [*ours, stats.kendalltau(x, y).pvalue]
 
+    def four_chains(rng):
+        return np.hstack([simulate.ar1(n // 4, 0.9, columns=2, rng=rng).T for _ in range(4)])
 
-PARTS = {
-    "defaults": default_tests,
-    "kernels": users_kernels,
-    "settings": other_settings,
-    "nulls": other_nulls,
-    "nummelin": nummelin,
-}
+    def events(share, spell, rng):
+        """Each spell is an event by chance, and two for sure, since a flat series is refused."""
+        found = rng.random((2, n // spell)) < share
+        found[[0, 0, 1, 1], rng.integers(n // spell, size=4)] = True
+        return np.repeat(found, spell, axis=1)
+
+    print_header("n = 500", "Kendall", "Hoeffding", "scipy's Kendall", "Refused")
+    for label, draw, options in (
+        ("Four chains of AR(1), 0.9", four_chains, {"chains": np.arange(n) // (n // 4)}),
+        ("Events in 2% of rows", partial(events, 0.02, 1), {}),
+        ("Events in 5%, in spells of 5", partial(events, 0.05, 5), {}),
+    ):
+        print_rates(samples, label, partial(pair, draw, options), 0.3)
+
+    def uncorrelated(draw, effect, rng):
+        x, y = draw(rng)
+        y = y + effect * x
+        return [pvalue(ustat.kendall_test, x, y, rng=rng), stats.kendalltau(x, y).pvalue]
+
+    def changing_sign(size, rng):
+        x, noise = rng.standard_normal((2, n))
+        signs = (-1) ** (np.cumsum(rng.random(n) < 0.02) + rng.integers(2))
+        return x, size * signs * x + noise
+
+    def lagged_garch(rng):
+        return CHAINS["GARCH(0.1, 0.85)"].sample(n, rng, 2).T
+
+    print_header("n = 500", "Kendall", "scipy's Kendall", "Refused")
+    for label, draw in (
+        ("GARCH against its next value", lagged_garch),
+        *(
+            (f"A slope of {b} that changes sign", partial(changing_sign, b))
+            for b in (0.1, 0.2, 0.4)
+        ),
+    ):
+        print_rates(samples, label, partial(uncorrelated, draw), EFFECT)
+
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
-    parser.add_argument("--samples", type=int, default=1000)
-    parser.add_argument("--seed", type=int, default=31)
-    parser.add_argument("--lengths", nargs="+", type=int, choices=SIZE_TARGETS)
-    arguments = parser.parse_args()
-    SIZE_TARGETS = {n: SIZE_TARGETS[n] for n in arguments.lengths or SIZE_TARGETS}
-    for part in arguments.parts:
-        PARTS[part](arguments.samples, np.random.default_rng(arguments.seed))
+    run_parts(defaults, kernels, settings, kendall, families, nulls)

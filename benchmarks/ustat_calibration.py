@@ -1,38 +1,33 @@
-"""Coverage of the bootstrap's 95% intervals and bands, as Markdown tables.
+"""Coverage of the bootstrap's 95% intervals and bands, and its refusals, as Markdown tables.
 
-    python benchmarks/ustat_calibration.py [PART ...] [--samples N]
+    python benchmarks/ustat_calibration.py [PART ...] [--samples N] [--seed S]
 
-The parts are default, held_out, others, general, bands and hard.
-
-"Plain" is the equal-tailed studentised interval on the same blocks and replicates, without the
-widening for leftover memory and the stretch for skew. "arch" is its stationary bootstrap, with its
-own choice of block length and percentile ends, on fewer samples.
+"Classical" is the normal interval that takes the rows as independent. "arch" is its stationary
+bootstrap, with its own choice of block length and percentile ends, on fewer samples.
 """
 
-import argparse
-import zlib
-from collections.abc import Callable, Iterator
+from functools import partial
 from statistics import NormalDist
 
 import _timing  # noqa: F401
 
 # isort: split
 import numpy as np
-from _chains import CHAINS, Chain, long_run
+from _chains import CHAINS, HARDER, Chain, long_run, print_header, print_line, run_parts
 
 from tuplestat import simulate, ustat
 
 SHORT_LIST = ("AR(1), 0.5", "AR(1), 0.9", "hidden Markov", "GARCH(0.1, 0.85)", "M/M/1, load 0.5")
+SERIES = CHAINS | HARDER
+GINI = "gini_mean_difference"
+TARGET = 93
 
 
-def samples(label: str, count: int) -> Iterator[np.random.Generator]:
-    return (np.random.default_rng([zlib.crc32(label.encode()), k]) for k in range(count))
-
-
-def attempt(x, kernel, rng, **options):
+def attempt(x, kernel, rng, n_resamples=399, **options):
     """The result, or None if the series is refused."""
     try:
-        return ustat.bootstrap(x, kernel, rng=rng, workers=1, progress=False, **options)
+        options |= {"n_resamples": n_resamples, "workers": 1, "progress": False}
+        return ustat.bootstrap(x, kernel, rng=rng, **options)
     except ValueError:
         return None
 
@@ -43,84 +38,87 @@ def covered(ends, truth) -> float:
     return 100 * inside.reshape(len(inside), -1).all(axis=1).mean()
 
 
-def print_line(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def print_header(*cells: str) -> None:
-    print()
-    print_line(*cells)
-    print_line(*["---"] * len(cells))
-
-
-def cell(label: str, count: int, run: Callable, truth, **interval) -> str:
-    """The coverage among the samples not refused, and the share refused if it is 1% or more."""
-    boots = [run(rng) for rng in samples(label, count)]
+def coverage(boots, truth, **interval) -> str:
+    """Among the samples not refused, with the share refused if it is 1% or more."""
     ends = [boot.confidence_interval(**interval) for boot in boots if boot is not None]
-    refused = 100 * (1 - len(ends) / count)
-    return f"{covered(ends, truth):.1f}" + (f" ({refused:.0f})" if refused >= 1 else "")
+    refused, share = 100 * (1 - len(ends) / len(boots)), covered(ends, truth)
+    shown = f"{share:.1f}" if share >= TARGET else f"**{share:.1f}**"
+    return shown + (f" ({refused:.0f})" if refused >= 1 else "")
 
 
-def arch_interval(x: np.ndarray, kernel: str, rng: np.random.Generator) -> np.ndarray:
+def columns_of(kernel) -> int:
+    return 2 if kernel in ("kendall", "pearson", "spearman_u") else 1
+
+
+def arch_interval(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     from arch.bootstrap import StationaryBootstrap, optimal_block_length
 
-    length = max(1.0, optimal_block_length(x)["stationary"].max())
-    # arch draws the rows; our statistic, which equals scipy's, only makes that affordable.
+    n, length = len(x), max(1.0, optimal_block_length(x)["stationary"].max())
+    weights = (2 * np.arange(n) - n + 1.0) * 2 / (n * (n - 1))
     scheme = StationaryBootstrap(length, x, seed=rng)
-    return scheme.conf_int(lambda x: quick_statistic(x, kernel), 199, "percentile").ravel()
+    return scheme.conf_int(lambda x: np.sort(x) @ weights, 199, "percentile").ravel()
 
 
-def quick_statistic(x: np.ndarray, kernel: str) -> float:
-    if kernel == "kendall":
-        return ustat.statistic(x, kernel, workers=1)
-    n = len(x)
-    return np.sort(x) @ (2 * np.arange(n) - n + 1.0) * 2 / (n * (n - 1))
+def beside_classical(samples, name, chain, kernel, n=1000, truth=None, **options) -> list[str]:
+    """Our coverage, the classical one on a quarter of the samples, and the ratio of the widths."""
+    truth = chain.truth(kernel, columns_of(kernel)) if truth is None else truth
+    boots, plain = [], []
+    for k, rng in enumerate(samples(f"{name} {n} {getattr(kernel, 'name', kernel)}")):
+        x = chain.sample(n, rng, columns_of(kernel))
+        boots.append(attempt(x, kernel, rng, **options))
+        if k % 4 == 0 and (boot := attempt(x, kernel, rng, 1, blocks="iid")):
+            plain.append(boot.confidence_interval(method="normal"))
+    ours = [boot.confidence_interval() for boot in boots if boot is not None]
+    ratio = np.median(np.diff(ours)) / np.median(np.diff(plain))
+    return [coverage(boots, truth), f"{covered(plain, truth):.0f}", f"{ratio:.2f}"]
 
 
-def plain_interval(boot: ustat.BootstrapResult) -> np.ndarray:
-    (estimate,) = boot.estimates
-    pivots = np.sort(estimate.pivots[~np.isnan(estimate.pivots)])
-    rank = (len(pivots) + 1) // 40
-    error = estimate.standard_error / np.sqrt(1 + boot.blocks.leftover)
-    return np.clip(estimate.centre - pivots[[-rank, rank - 1]] * error, *estimate.bounds)
+def default(samples) -> None:
+    beside = ("Classical", "Width ratio")
+    print_header("n = 1,000", "Gini", *beside, "arch", "Kendall", *beside)
+    for name in (*CHAINS, "faint hidden Markov"):
+        chain = SERIES[name]
+        peer = [arch_interval(chain.draw(1000, rng), rng) for rng in samples(name, 0.2)]
+        print_line(
+            name,
+            *beside_classical(samples, name, chain, GINI),
+            f"{covered(peer, chain.truth(GINI)):.0f}",
+            *beside_classical(samples, name, chain, "kendall"),
+        )
 
 
-def beside_plain(name: str, chain: Chain, kernel: str, count: int) -> list[str]:
-    """Our coverage, the plain one, the ratio of the mean widths, and the share refused."""
-    columns = 2 if kernel == "kendall" else 1
-    truth, ours, plain = chain.truth(kernel, columns), [], []
-    for rng in samples(name + kernel, count):
-        boot = attempt(chain.sample(1000, rng, columns), kernel, rng)
-        if boot is not None:
-            ours.append(boot.confidence_interval())
-            plain.append(plain_interval(boot))
-    width = np.diff(ours).mean() / np.diff(plain).mean()
-    refused = 100 * (1 - len(ours) / count)
-    coverages = (f"{covered(ends, truth):.1f}" for ends in (ours, plain))
-    return [*coverages, f"{width:.2f}", f"{refused:.1f}"]
+def spread(a, b, c):
+    return np.maximum(np.maximum(a, b), c) - np.minimum(np.minimum(a, b), c)
 
 
-def faint_hidden_markov(n: int, rng: np.random.Generator) -> np.ndarray:
-    """Means of 0 and 1.5 that last 50 and 20 steps on average, under unit noise."""
-    states = simulate.markov_chain(n, [[0.98, 0.02], [0.05, 0.95]], rng=rng)
-    return 1.5 * states + rng.standard_normal(n)
+def hard(samples) -> None:
+    print_header("Series", "Statistic", "n", "Coverage", "Classical", "Width ratio")
+    cases = [
+        ("M/M/1, load 0.8", "pearson", 1000),
+        ("GARCH(0.1, 0.85)", "variance", 1000),
+        ("AR(1), 0.9", "mean", 100),
+        ("AR(1), 0.9", GINI, 100),
+        ("independent", "mean", 100),
+        ("slow memory, fixed cycle", "mean", 8760),
+        ("slow memory, random cycle", "mean", 8760),
+        ("long memory, H = 0.7", "mean", 1000),
+        ("long memory, H = 0.8", "mean", 1000),
+        ("M/M/1, load 0.9", GINI, 1000),
+    ]
+    for name, kernel, n in cases:
+        options = {"assume_stationary": "fixed" in name}  # which is otherwise refused as seasons
+        cells = beside_classical(samples, name, SERIES[name], kernel, n, **options)
+        print_line(name, kernel, f"{n:,}", *cells)
+    # The range of three is 1.5 times their mean difference.
+    kernel = ustat.kernel(spread, 3, symmetric=True)
+    for name in ("GARCH(0.1, 0.85)", "hidden Markov"):
+        boots = [attempt(SERIES[name].draw(200, rng), kernel, rng) for rng in samples(name)]
+        print_line(
+            name, "range of three", 200, coverage(boots, 1.5 * SERIES[name].truth(GINI)), "", ""
+        )
 
 
-def default(count: int) -> None:
-    count //= 2
-    chains = {**CHAINS, "faint hidden Markov": Chain(faint_hidden_markov, False)}
-    for kernel, columns, fewer in (("gini_mean_difference", 1, 5), ("kendall", 2, 20)):
-        print_header(f"{kernel}, n = 1,000", "Default", "Plain", "Width ratio", "Refused", "arch")
-        for name, chain in chains.items():
-            peer = [
-                arch_interval(chain.sample(1000, rng, columns), kernel, rng)
-                for rng in samples(name + kernel, count // fewer)
-            ]
-            peer_coverage = f"{covered(peer, chain.truth(kernel, columns)):.0f}"
-            print_line(name, *beside_plain(name, chain, kernel, count), peer_coverage)
-
-
-def held_out(count: int) -> None:
+def held_out(samples) -> None:
     """Series that played no part in choosing the constants of the default."""
     chains = {
         "M/M/1, load 0.65": Chain(lambda n, rng: simulate.queue(n, 0.65, rng=rng), False),
@@ -130,90 +128,57 @@ def held_out(count: int) -> None:
             lambda n, rng: np.exp(simulate.ar1(n, 0.9, rng=rng) / 2) * rng.standard_normal(n), True
         ),
     }
-    print_header("gini_mean_difference, n = 1,000", "Default", "Plain", "Width ratio", "Refused")
+    print_header("n = 1,000", "Gini", "Classical", "Width ratio")
     for name, chain in chains.items():
-        print_line(name, *beside_plain(name, chain, "gini_mean_difference", count // 2))
+        print_line(name, *beside_classical(samples, name, chain, GINI))
 
 
-def table(title: str, cases: dict[str, tuple], count: int) -> None:
-    """A row for each case: (kernel, columns, n, runs, options)."""
-    print_header(title, *SHORT_LIST)
-    for label, (kernel, columns, n, runs, options) in cases.items():
-        cells = []
+def others(samples) -> None:
+    sampled = ustat.kernel(spread, 3, symmetric=True)
+    cases = {
+        **{name: (name, 1, {}) for name in ("mean", "variance", "pearson", "spearman_u")},
+        **{name: (name, 1, {}) for name in ("hodges_lehmann", "qn")},
+        "Gini, 4 chains of 250": (GINI, 4, {}),
+        "Gini, Bayesian weights": (GINI, 1, {"weights": "bayesian"}),
+        "Gini, jackknife weights": (GINI, 1, {"weights": "jackknife"}),
+        "Gini, stationary resampling": (GINI, 1, {"resampling": "stationary"}),
+        "range of three, 3,000 tuples": (sampled, 1, {"n_tuples": 3000}),
+    }
+    print_header("n = 1,000", *SHORT_LIST)
+    for label, (kernel, runs, options) in cases.items():
+        cells, columns, labels = [], columns_of(kernel), np.arange(1000) * runs // 1000
         for name in SHORT_LIST:
-            chain = CHAINS[name]
-
-            def run(rng, case=(chain, kernel, columns, n, runs, options)):
-                chain, kernel, columns, n, runs, options = case
-                x = np.concatenate([chain.sample(n // runs, rng, columns) for _ in range(runs)])
-                labels = np.arange(n) // (n // runs)
-                return attempt(x, kernel, rng, chains=labels, n_resamples=399, **options)
-
-            if isinstance(kernel, str):
-                truth = chain.truth(kernel, columns)
-            else:
-                truth = ustat.statistic(long_run(chain), kernel, n_tuples=4_000_000, progress=False)
-            cells.append(cell(label + name, count, run, truth))
+            chain, boots = CHAINS[name], []
+            for rng in samples(label + name, 0.3):
+                x = np.concatenate([chain.sample(1000 // runs, rng, columns) for _ in range(runs)])
+                boots.append(attempt(x, kernel, rng, chains=labels, **options))
+            truth = 1.5 * chain.truth(GINI) if kernel is sampled else chain.truth(kernel, columns)
+            cells.append(coverage(boots, truth))
         print_line(label, *cells)
 
 
-def others(count: int) -> None:
-    gini = "gini_mean_difference"
-    cases = {
-        "mean": ("mean", 1, 1000, 1, {}),
-        "variance": ("variance", 1, 1000, 1, {}),
-        "pearson (smooth)": ("pearson", 2, 1000, 1, {}),
-        "spearman_u (degree 3)": ("spearman_u", 2, 1000, 1, {}),
-        "hodges_lehmann": ("hodges_lehmann", 1, 1000, 1, {}),
-        "qn": ("qn", 1, 1000, 1, {}),
-        "Gini, 4 chains of 250": (gini, 1, 1000, 4, {}),
-        "Gini, Bayesian weights": (gini, 1, 1000, 1, {"weights": "bayesian"}),
-        "Gini, jackknife weights": (gini, 1, 1000, 1, {"weights": "jackknife"}),
-        "Gini, stationary resampling": (gini, 1, 1000, 1, {"resampling": "stationary"}),
-    }
-    table("n = 1,000", cases, count // 4)
-
-
-def general(count: int) -> None:
-    def spread(a, b, c):
-        return np.maximum(np.maximum(a, b), c) - np.minimum(np.minimum(a, b), c)
-
-    kernel = ustat.kernel(spread, 3, symmetric=True)
-    cases = {
-        "range of three, n = 200": (kernel, 1, 200, 1, {}),
-        "range of three, n = 1,000, 3,000 tuples": (kernel, 1, 1000, 1, {"n_tuples": 3000}),
-    }
-    table("A user's kernel", cases, count // 4)
-
-
-def bands(count: int) -> None:
-    print_header("n = 3,000", "Distribution of distances, 5 points", "Kendall matrix, 6 pairs")
-    for name, chain in CHAINS.items():
+def bands(samples) -> None:
+    print_header("n = 1,000", "Distribution of distances, 5 points", "Kendall matrix, 6 pairs")
+    pairs = [ustat.kernel("kendall", columns=[j, k]) for k in range(4) for j in range(k)]
+    for name in ("independent", *SHORT_LIST):
+        chain = CHAINS[name]
         x = long_run(chain)[:1_000_000]
-        grid = np.unique(np.quantile(np.abs(x - x[::-1]), [0.3, 0.45, 0.6, 0.75, 0.9]))
-        curve = ustat.cdf("distance", grid)
-
-        def run_curve(rng, chain=chain, curve=curve):
-            return attempt(chain.draw(3000, rng), curve, rng, n_resamples=399)
-
+        curve = ustat.cdf("distance", np.quantile(np.abs(x - x[::-1]), [0.3, 0.45, 0.6, 0.75, 0.9]))
+        curves = [attempt(chain.draw(1000, rng), curve, rng) for rng in samples(name, 0.4)]
         # Two independent series, each beside its next value: two pairs depend, and four do not.
-        pairs = [ustat.kernel("kendall", columns=[j, k]) for k in range(4) for j in range(k)]
         taus = chain.truth("kendall", 2) * np.array([1, 0, 0, 0, 0, 1])
-
-        def run_matrix(rng, chain=chain, pairs=pairs):
-            x = np.hstack([chain.sample(3000, rng, 2), chain.sample(3000, rng, 2)])
-            return attempt(x, pairs, rng, n_resamples=399)
-
+        matrices = [
+            attempt(np.hstack([chain.sample(1000, rng, 2) for _ in range(2)]), pairs, rng)
+            for rng in samples(name, 0.4)
+        ]
         print_line(
             name,
-            cell(
-                name + "curve", count // 4, run_curve, ustat.statistic(x, curve), simultaneous=True
-            ),
-            cell(name + "matrix", count // 4, run_matrix, taus, simultaneous=True),
+            coverage(curves, ustat.statistic(x, curve), simultaneous=True),
+            coverage(matrices, taus, simultaneous=True),
         )
 
 
-def hard(count: int) -> None:
+def few_rows(samples) -> None:
     """Statistics that rest on a few rows."""
 
     def events(rng, shared=0.0):
@@ -242,22 +207,83 @@ def hard(count: int) -> None:
         "99% quantile, independent": upper(0.99, 0.0),
         "95% quantile, AR(1), 0.5": upper(0.95, 0.5),
         "95% quantile, AR(1), 0.9": upper(0.95, 0.9),
+        "Median of 30 independent rows": (
+            lambda rng: rng.standard_normal(30),
+            ustat.quantile("mean", 0.5),
+            0.0,
+        ),
     }
-    print_header("n = 1,000", "Coverage", "With an infinite end, %", "Refused, %")
+    print_header("n = 1,000", "Coverage", "With an infinite end, %")
     for label, (draw, kernel, truth) in cases.items():
-        boots = [attempt(draw(r), kernel, r, n_resamples=399) for r in samples(label, count // 4)]
+        boots = [attempt(draw(rng), kernel, rng) for rng in samples(label, 0.5)]
         ends = [boot.confidence_interval() for boot in boots if boot is not None]
-        infinite, refused = np.isinf(ends).any(axis=1).mean(), 1 - len(ends) / len(boots)
-        shares = (f"{100 * share:.0f}" for share in (infinite, refused))
-        print_line(label, f"{covered(ends, truth):.1f}", *shares)
+        print_line(label, coverage(boots, truth), f"{100 * np.isinf(ends).any(axis=1).mean():.0f}")
 
 
-PARTS = {part.__name__: part for part in (default, held_out, others, general, bands, hard)}
+def nummelin(samples) -> None:
+    print_header("Gini, n = 1,000", "Estimated density", "The same, unmerged")
+    rules = ustat.blocks.nummelin(), ustat.blocks.nummelin(merge=False)
+    for name in SHORT_LIST[:4]:
+        chain = CHAINS[name]
+        boots = (
+            [attempt(chain.draw(1000, rng), GINI, rng, blocks=rule) for rng in samples(name, 0.15)]
+            for rule in rules
+        )
+        print_line(name, *(coverage(each, chain.truth(GINI)) for each in boots))
+
+
+def refused(samples, label, draw, share=1.0, **options) -> str:
+    boots = [attempt(draw(rng), "mean", rng, 1, **options) for rng in samples(label, share)]
+    return f"{100 * boots.count(None) / len(boots):.1f}"
+
+
+def drift(samples) -> None:
+    noise = CHAINS["independent"].draw
+    series = {
+        **{name: SERIES[name].draw for name in (*CHAINS, "faint hidden Markov")},
+        "random walk": lambda n, rng: np.cumsum(noise(n, rng)),
+        "step of 2 deviations": lambda n, rng: noise(n, rng) + 2 * (np.arange(n) >= n / 3),
+        "trend of 2 deviations": lambda n, rng: noise(n, rng) + 2 * np.arange(n) / n,
+        "monthly season": lambda n, rng: noise(n, rng) + 2 * np.sin(np.arange(n) * np.pi / 6),
+    }
+    print_header("Refused, %", "n = 100", "500", "1,000")
+    for name, draw in series.items():
+        print_line(name, *(refused(samples, name, partial(draw, n)) for n in (100, 500, 1000)))
+
+
+def chains(samples) -> None:
+    def draw(name, count, change, rng):
+        runs = np.array([CHAINS[name].draw(500, rng) for _ in range(count)])
+        return rng.permutation(change(runs)).ravel()
+
+    def first(runs):
+        return np.arange(len(runs))[:, None] == 0
+
+    cases = {
+        "two modes": ("AR(1), 0.5", lambda runs: runs + 4 * (np.arange(len(runs))[:, None] % 2)),
+        "one shifted by a deviation": ("AR(1), 0.5", lambda runs: runs + first(runs)),
+        "one three times wider": ("AR(1), 0.5", lambda runs: runs * (1 + 2 * first(runs))),
+        **{
+            f"alike: {name}": (name, lambda runs: runs)
+            for name in ("AR(1), 0.9", "hidden Markov", "M/M/1, load 0.8")
+        },
+    }
+    print_header("Refused, %; chains of 500", "2 chains", "8", "64")
+    for label, (name, change) in cases.items():
+        print_line(
+            label,
+            *(
+                refused(
+                    samples,
+                    label,
+                    partial(draw, name, count, change),
+                    0.2,
+                    chains=np.arange(500 * count) // 500,
+                )
+                for count in (2, 8, 64)
+            ),
+        )
+
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser()
-    parser.add_argument("parts", nargs="*", default=list(PARTS))
-    parser.add_argument("--samples", type=int, default=2000)
-    arguments = parser.parse_args()
-    for part in arguments.parts:
-        PARTS[part](arguments.samples)
+    run_parts(default, hard, held_out, others, bands, few_rows, nummelin, drift, chains)

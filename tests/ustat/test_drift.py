@@ -1,5 +1,7 @@
 """What the check for drift refuses, and its null model."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -63,6 +65,13 @@ def test_both_pvalues_are_chances_under_the_fitted_noise():
 def test_each_refusal_names_its_cause(x, cause):
     assert cause in refusal(x)
     assert not refusal(x, assume_stationary=True)
+
+
+@pytest.mark.parametrize("period", [24, 20_000])
+def test_seasons_of_a_long_series(period):
+    x = simulate.ar1(100_000, 0.5) + np.sin(2 * np.pi * np.arange(100_000) / period)
+    found = re.search(r"every ([\d,]+) rows", refusal(x))[1]
+    assert int(found.replace(",", "")) == pytest.approx(period, rel=0.03)
 
 
 def test_slow_regimes_under_noise_are_stationary():

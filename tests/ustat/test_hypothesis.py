@@ -164,7 +164,7 @@ def test_no_floor_at_a_higher_order():
 
 def test_dax_and_ftse(shared_data):
     returns = np.log(pd.read_csv(shared_data / "series/eustockmarkets.csv")).diff().dropna()
-    assert ustat.kendall_test(returns["DAX"], returns["FTSE"]).pvalue < 1e-6
+    assert ustat.kendall_test(returns["DAX"], returns["FTSE"]).pvalue < 1e-10
     assert ustat.independence_test(returns["DAX"], returns["FTSE"]).pvalue < 1e-3
 
 

@@ -23,8 +23,7 @@ _FARTHEST_SCALE = 1e140
 _MOST_UNDEFINED = 0.1
 # Chosen by simulation, to gain the most coverage for a tenth more width at worst.
 _CLEAR_SKEW, _STRETCH_RATE, _FARTHEST_STRETCH = 0.25, 2.0, 2.2
-_DOUBTFUL_VARIANCE, _SLOW_LAGS = 1.5, 1.0
-_USUAL_TAIL, _FEWEST_DEGREES = 0.025, 3
+_USUAL_TAIL, _FEWEST_DEGREES = 0.025, 2
 SMALLEST_PVALUE = 1e-300
 
 
@@ -48,7 +47,6 @@ class Estimate:
     widening: float = 1.0
     null: float | None = None  # the kernel's own
     null_error: float | None = None  # the standard error there, where a formula gives it
-    doubts_null_error: bool = False
 
     def _stored_instead(self) -> Fields:
         # In the order drawn, the seed's weights would make them equations for the blocks' sums.
@@ -115,13 +113,6 @@ def _lacks_first_order(errors: Floats, error: float, c: float) -> bool:
     return len(errors) >= 30 and 2 * int(grown) > len(errors)
 
 
-def doubts(null_error: float, blocked: Blocked, choice: Choice) -> bool:
-    """Whether the statistic varies more, or more slowly, than the formula for its error allows."""
-    variance = float(blocked.influence @ blocked.influence) * (1 + choice.blocks.leftover)
-    is_slow = (choice.memory or 0.0) > _SLOW_LAGS + choice.rank_memory
-    return variance > (1.0 if is_slow else _DOUBTFUL_VARIANCE) * null_error**2
-
-
 def summarise(
     kernel: Kernel,
     series: Series,
@@ -176,7 +167,7 @@ def summarise(
         pivots = deviations / error
         pivots[::2] *= -1
     factor = max(math.sqrt(1 + choice.blocks.leftover), kernel.unseen_error(series) / error)
-    null_error = None if choice.memory is None else kernel.null_error(series)
+    null_error = None if choice.memory is None else kernel.null_error(series, estimator)
     shares = influence / error
     return Estimate(
         name=kernel.name,
@@ -194,7 +185,6 @@ def summarise(
         widening=choice.widening,
         null=kernel.null(series),
         null_error=null_error,
-        doubts_null_error=null_error is not None and doubts(null_error, blocked, choice),
     )
 
 
@@ -243,32 +233,38 @@ def margins(estimate: Estimate, method: str, tail: float) -> tuple[float, float]
     return (low, high) if method == "percentile" else (-high, -low)
 
 
-def _usual_margins(estimate: Estimate) -> tuple[float, float]:
-    """Those of the default 95% interval, from which tests and bands are scaled."""
-    method = "basic" if estimate.skew is None else "studentized"
-    try:
-        return margins(estimate, method, _USUAL_TAIL)
-    except InputError:  # too few replicates
-        reach = _t_point(estimate, _USUAL_TAIL) * estimate.widening * estimate.standard_error
-        return -reach, reach
+def _sides(estimate: Estimate) -> list[tuple[float, float]]:
+    """Below and above the centre: the default 95% margin, and the degrees of its Student's tail.
 
-
-def _degrees(estimate: Estimate) -> float:
-    """Of Student's t. A series that needs widening is uncertain of its own error, too."""
-    return max(_FEWEST_DEGREES, (estimate.count - 1) / estimate.widening**2)
-
-
-def _t_point(estimate: Estimate, tail: float) -> float:
+    A series that needs widening is unsure of its own error, and more so on the side of its skew.
+    """
     from scipy.special import stdtrit
 
-    return -float(stdtrit(_degrees(estimate), tail))
+    try:
+        down, up = margins(
+            estimate, "basic" if estimate.skew is None else "studentized", _USUAL_TAIL
+        )
+        reaches = [abs(margin) or estimate.standard_error for margin in (down, up)]
+    except InputError:  # too few replicates
+        point = -stdtrit(estimate.count - 1, _USUAL_TAIL)
+        reaches = [point * estimate.widening * estimate.standard_error] * 2
+    degrees = (estimate.count - 1) / estimate.widening**2
+    leans = [min(reaches) / reach if reach < math.inf else 0.0 for reach in reaches]
+    return [
+        (reach, max(_FEWEST_DEGREES, degrees * lean**4))
+        for reach, lean in zip(reaches, leans, strict=True)
+    ]
 
 
 def far_margins(estimate: Estimate, tail: float) -> tuple[float, float]:
     """For a tail too small for the replicates to show. `pvalue` inverts them."""
-    stretch = _t_point(estimate, tail) / _t_point(estimate, _USUAL_TAIL)
-    down, up = _usual_margins(estimate)
-    return stretch * down, stretch * up
+    from scipy.special import stdtrit
+
+    down, up = (
+        float(reach * stdtrit(degrees, tail) / stdtrit(degrees, _USUAL_TAIL))
+        for reach, degrees in _sides(estimate)
+    )
+    return -down, up
 
 
 def _one_sided(tail: float, distance: float, alternative: str) -> float:
@@ -284,14 +280,11 @@ def normal_pvalue(distance: float, alternative: str) -> float:
 
 def pvalue(estimate: Estimate, null: float, alternative: str) -> float:
     """From the 95% interval's margin on the null's side, unless the kernel has a formula."""
-    least = 0.0
     if estimate.null_error is not None and null == estimate.null:
-        least = normal_pvalue((estimate.statistic - null) / estimate.null_error, alternative)
-        if not estimate.doubts_null_error:
-            return least
-    from scipy.special import stdtr
+        return normal_pvalue((estimate.statistic - null) / estimate.null_error, alternative)
+    from scipy.special import stdtr, stdtrit
 
     distance = estimate.distance_from(null) * estimate.standard_error
-    margin = abs(_usual_margins(estimate)[0 if distance > 0 else 1]) or estimate.standard_error
-    t = _t_point(estimate, _USUAL_TAIL) * abs(distance) / margin
-    return max(least, _one_sided(float(stdtr(_degrees(estimate), -t)), distance, alternative))
+    reach, degrees = _sides(estimate)[0 if distance > 0 else 1]
+    tail = stdtr(degrees, stdtrit(degrees, _USUAL_TAIL) * abs(distance) / reach)
+    return _one_sided(float(tail), distance, alternative)

@@ -14,7 +14,6 @@ from tuplestat.ustat._blocks import Blocks
 from tuplestat.ustat._blocks._automatic import (
     MOST_AUTO_BLOCKS,
     Choice,
-    auto_blocks,
     block_count,
     merge_units,
 )
@@ -62,8 +61,8 @@ def estimate_all(
         estimator = kernel.bind(kept, run)
         if shared is not None:
             return _Member(estimator, Choice(shared), None)
-        influence, read = estimator.influence(), series.select(sorted(kernel.columns_used(series)))
-        choice = auto_blocks(read, influence, estimator.most_blocks)
+        influence = estimator.influence()
+        choice = kernel.choose_blocks(series, estimator, influence)
         estimator.expect(choice.blocks.labels)
         by_unit = (
             None if unit_starts is None else np.add.reduceat(standardised(influence), unit_starts)

@@ -24,7 +24,6 @@ from tuplestat.ustat._data._types import Floats, Indices
 
 MOST_AUTO_BLOCKS = 200
 MOST_WIDENING = 2.0
-_ENOUGH_BLOCKS = 50  # more cost time, and shorten an interval by 2% at most
 _FEWEST_VISITS = 30
 _MOST_LEFTOVER = 0.3  # beyond this, kappa / b is no guide to the bias
 
@@ -35,7 +34,6 @@ class Choice(NamedTuple):
     blocks: Blocks
     memory: float | None = None  # of its influence values, in rows
     widening: float = 1.0
-    rank_memory: float = 0.0  # the longest among the columns that it reads
 
 
 def widening(kappa: float, kurtosis: float, n: int) -> float:
@@ -43,10 +41,15 @@ def widening(kappa: float, kurtosis: float, n: int) -> float:
     return min(MOST_WIDENING, 1 + 3 * kappa * (kurtosis + 3) / n)
 
 
+def enough_blocks(n: int) -> int:
+    """More would cost time, and shorten an interval by 2% at most."""
+    return max(50, math.isqrt(n))
+
+
 def block_count(units: int, kappa: float, n: int, most: int = MOST_AUTO_BLOCKS) -> int:
     """How many blocks to make of ``units`` pieces of ``n`` rows, for a memory in those pieces."""
     wanted = units / max(1.0, math.sqrt(units * kappa))
-    return int(min(units, most, max(_ENOUGH_BLOCKS, math.sqrt(n)), max(FEWEST_BLOCKS, wanted)))
+    return int(min(units, most, MOST_AUTO_BLOCKS, enough_blocks(n), max(FEWEST_BLOCKS, wanted)))
 
 
 def merge_units(base: Indices, series: Series, count: int) -> Indices:
@@ -112,4 +115,4 @@ def auto_blocks(series: Series, influence: Floats, most: int = MOST_AUTO_BLOCKS)
     kurtosis = series.n * float(squares @ squares) / (float(squares.sum()) ** 2 or 1.0)
     # A sample that lacks its share of excursions looks calm, but its ranks still show the memory.
     of_ranks = max(series.ranking(j).memory for j in range(len(series.names)))
-    return Choice(blocks, kappa, widening(max(kappa, of_ranks), kurtosis, series.n), of_ranks)
+    return Choice(blocks, kappa, widening(max(kappa, of_ranks), kurtosis, series.n))

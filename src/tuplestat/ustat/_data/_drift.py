@@ -14,17 +14,17 @@ import numpy as np
 
 from tuplestat._core._errors import InputError, Option, Remedy
 from tuplestat.ustat._data._cosines import SlowNoise, excursion, null_excursions, without_step
+from tuplestat.ustat._data._memory import periodogram
 from tuplestat.ustat._data._ranking import Ranking, rank_scores
 from tuplestat.ustat._data._series import Series
 from tuplestat.ustat._data._types import Floats, Indices
 
 _FEWEST_ROWS, _STRETCHES, _CHAIN_STRETCHES = 20, 100, 20
 # Von Neumann ratios. Independent stretches give about 2, and a random walk about 0.07.
-_WANDERING, _SMOOTH_WANDERING, _WARMING_UP, _SETTLED = 0.11, 0.16, 0.8, 1.4
-_SMOOTH_ROWS = 0.3  # of the stretches' ratio
+_WANDERING, _WARMING_UP, _SETTLED = 0.14, 0.8, 1.4
 _LEVEL, _CHAINS_LEVEL = 0.002, 0.01  # for all the columns together
 _NOTABLE_EXCURSION = 1.36  # Kolmogorov's 5% point
-_SEASONS_SHARE, _SEASONS_PEAK = 0.1, 50
+_SEASONS_SHARE, _SEASONS_PEAK, _SEASON_ROWS = 0.1, 50, 2**14
 _PARTS, _SHORTEST_COMPARED = 5, 50
 
 _DIFFERENCE = Remedy(
@@ -99,9 +99,7 @@ def _check_level(name: Hashable, ranking: Ranking, columns: int) -> None:
             side = "an upward" if lean > 0 else "a downward"
             _refuse(name, f"drifts: it has {side} trend", _DIFFERENCE, counter=True)
     ratio = _von_neumann_ratio(means)
-    # A walk is smoother from row to row than from stretch to stretch. Regimes under noise are not.
-    is_smooth = 2 * (1 - ranking.autocorrelations[1]) < max(_SMOOTH_ROWS, 1.5 * count / n) * ratio
-    if ratio < (_SMOOTH_WANDERING if is_smooth else _WANDERING) / columns**0.25:
+    if ratio < _WANDERING / columns**0.25:
         fault = (
             "drifts: it wanders like a random walk or a trend, too slowly for a stationary series "
             f"of this length (von Neumann ratio {ratio:.2g})"
@@ -131,8 +129,21 @@ def _is_shift(residuals: Floats, farthest: float, level: float) -> bool:
 
 
 def _season(ranking: Ranking) -> float | None:
-    """The period of a sinusoid of three cycles or more that stands far above its neighbours."""
-    power, scores = ranking.periodogram, ranking.scores
+    """In a long series, short periods are sought in its first rows, and long ones in its means."""
+    scores = ranking.scores
+    if len(scores) <= 2 * _SEASON_ROWS:
+        return _period(scores, ranking.periodogram)
+    step = len(scores) // _SEASON_ROWS
+    means = np.add.reduceat(scores, np.arange(0, len(scores) - step + 1, step))[:-1] / step
+    for rows, part in ((1, scores[:_SEASON_ROWS]), (step, means)):
+        centred = part - part.mean()
+        if (period := _period(centred, periodogram(centred))) is not None:
+            return rows * period
+    return None
+
+
+def _period(scores: Floats, power: Floats) -> float | None:
+    """That of a sinusoid of three cycles or more which stands far above its neighbours."""
     n, size = len(scores), 2 * (len(power) - 1)
     first = 3 * size // n
     peak = first + int(power[first:].argmax())

@@ -7,6 +7,9 @@ import numpy as np
 
 from libc.math cimport NAN
 
+cdef enum:
+    STRIP = 128
+
 
 def block_ratio(double[:, ::1] sums, const double[:, ::1] weights, const double[::1] lengths,
                 int degree):
@@ -21,6 +24,9 @@ def block_ratio(double[:, ::1] sums, const double[:, ::1] weights, const double[
     if (weights.shape[0], weights.shape[1], lengths.shape[0]) != (count, width, count):
         raise ValueError("The sums, weights and lengths do not match.")
     ratio_array = np.zeros(width)
+    if degree == 2:
+        _pair_ratio(sums, weights, lengths, ratio_array)
+        return ratio_array
     cdef double[::1] ratio = ratio_array, scale = np.empty(width), others = np.empty(width)
     # The elementary symmetric polynomials of the weighted lengths.
     cdef double[:, ::1] symmetric = np.zeros((degree + 1, width))
@@ -42,12 +48,6 @@ def block_ratio(double[:, ::1] sums, const double[:, ::1] weights, const double[
             ratio[b] = ratio[b] / (degree * orderings * symmetric[degree, b]) + 0 * scale[b]
         for i in range(count):
             row, weight, length = &sums[i, 0], &weights[i, 0], lengths[i]
-            if degree == 2:
-                for b in range(width):
-                    row[b] = scale[b] * (
-                        row[b] - ratio[b] * length * (symmetric[1, b] - weight[b] * length)
-                    )
-                continue
             for b in range(width):
                 others[b] = 1
             for k in range(1, degree):  # takes block i out of each polynomial in turn
@@ -56,6 +56,38 @@ def block_ratio(double[:, ::1] sums, const double[:, ::1] weights, const double[
             for b in range(width):
                 row[b] = scale[b] * (row[b] - ratio[b] * length * orderings * others[b])
     return ratio_array
+
+
+cdef void _pair_ratio(double[:, ::1] sums, const double[:, ::1] weights,
+                      const double[::1] lengths, double[::1] ratio) noexcept nogil:
+    """The usual degree, in strips whose running sums stay in the nearest cache."""
+    cdef double rows[STRIP]
+    cdef double pairs[STRIP]
+    cdef double total[STRIP]
+    cdef Py_ssize_t first = 0, size, i, b
+    cdef double length, weighted
+    cdef double *row
+    cdef const double *weight
+    while first < sums.shape[1]:
+        size = min(<Py_ssize_t>STRIP, sums.shape[1] - first)
+        for b in range(size):
+            rows[b] = pairs[b] = total[b] = 0
+        for i in range(sums.shape[0]):
+            row, weight, length = &sums[i, first], &weights[i, first], lengths[i]
+            for b in range(size):
+                weighted = weight[b] * length
+                pairs[b] += weighted * rows[b]
+                rows[b] += weighted
+                total[b] += weight[b] * row[b]
+        for b in range(size):
+            pairs[b] = 1 / pairs[b] if pairs[b] > 0 else NAN
+            total[b] *= pairs[b] / 2
+            ratio[first + b] = total[b]
+        for i in range(sums.shape[0]):
+            row, weight, length = &sums[i, first], &weights[i, first], lengths[i]
+            for b in range(size):
+                row[b] = pairs[b] * (row[b] - total[b] * length * (rows[b] - weight[b] * length))
+        first += size
 
 
 def weighted_squares(const double[:, ::1] influence, const double[:, ::1] weights):

@@ -6,13 +6,13 @@ from contextlib import suppress
 
 import numpy as np
 
-from tuplestat.ustat._blocks._automatic import MOST_AUTO_BLOCKS, Choice, auto_blocks
+from tuplestat.ustat._blocks._automatic import MOST_AUTO_BLOCKS, Choice
 from tuplestat.ustat._blocks._weights import efron
 from tuplestat.ustat._estimators._estimator import Estimator, Run
 from tuplestat.ustat._estimators._moments import Mean
 from tuplestat.ustat._estimators._replicates import Blocked, Draws, replicate
 from tuplestat.ustat._hypothesis._resampler import Resampler, Verdict
-from tuplestat.ustat._intervals import DegenerateError, doubts, normal_pvalue, pvalue, summarise
+from tuplestat.ustat._intervals import DegenerateError, normal_pvalue, pvalue, summarise
 from tuplestat.ustat._kernels._kernel import Kernel
 
 
@@ -23,8 +23,7 @@ def first_order_verdict(
     series, options = resampler.series, resampler.options
     choice = Choice(resampler.blocks)
     if resampler.chooses_blocks:
-        read = series.select(sorted(kernel.columns_used(series)))
-        choice = auto_blocks(read, estimator.influence(), estimator.most_blocks)
+        choice = kernel.choose_blocks(series, estimator, estimator.influence())
         resampler.blocks = choice.blocks
     kept, labels = choice.blocks.restrict(series)
     blocked = Blocked.of(estimator if kept is series else kernel.bind(kept, run), labels)
@@ -33,8 +32,8 @@ def first_order_verdict(
     (verdict,) = resampler.ranked([blocked.centre * shares + effects])
     if options.method == "bootstrap":
         return verdict
-    error = kernel.null_error(series) if resampler.chooses_blocks else None
-    if error is not None and not doubts(error, blocked, choice):
+    error = kernel.null_error(series, estimator) if resampler.chooses_blocks else None
+    if error is not None:
         return verdict._replace(
             pvalue=normal_pvalue(estimator.value() / error, options.alternative)
         )

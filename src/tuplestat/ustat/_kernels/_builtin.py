@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from tuplestat._core._errors import InputError, Remedy
+from tuplestat.ustat._blocks._automatic import Choice, auto_blocks, enough_blocks
 from tuplestat.ustat._data._series import Series
 from tuplestat.ustat._data._types import Floats, Indices
 from tuplestat.ustat._estimators import _dependence, _order_based
@@ -23,6 +24,7 @@ from tuplestat.ustat._kernels._rare import coincidence_error
 
 POSITIVE, SHARE, CORRELATION = (0.0, math.inf), (0.0, 1.0), (-1.0, 1.0)
 _OF_RANKS = ("kendall", "kendall_a", "concordance", "spearman", "spearman_u", "hoeffding")
+_KENDALLS = ("kendall", "kendall_a")
 NULLS = {
     **dict.fromkeys(("mean", "walsh_average", "covariance", "pearson"), 0.0),
     **dict.fromkeys(("kendall", "kendall_a", "spearman_u"), 0.0),
@@ -59,15 +61,23 @@ class BuiltinKernel(Kernel):
             return 0.0
         return coincidence_error(series, lambda data: self.make(data).value())
 
+    def choose_blocks(self, series: Series, estimator: Estimator, influence: Floats) -> Choice:
+        if self.kind not in _KENDALLS:
+            return super().choose_blocks(series, estimator, influence)
+        # Its p-value needs no blocks, so half as many serve, and a matrix takes half the time.
+        return auto_blocks(series, influence, enough_blocks(series.n) // 2)
+
     def null(self, series: Series) -> float | None:
         if self.kind == "concordance" and any(series.ranking(j).has_ties for j in (0, 1)):
             return None  # tied pairs are not concordant, so it is below a half by an unknown share
         return NULLS.get(self.kind)
 
-    def null_error(self, series: Series) -> float | None:
-        if self.kind not in ("kendall", "kendall_a"):
+    def null_error(self, series: Series, estimator: Estimator) -> float | None:
+        if self.kind not in _KENDALLS:
             return None
-        return kendall_null_error(series.ranking(0), series.ranking(1), self.kind == "kendall")
+        return kendall_null_error(
+            series.ranking(0), series.ranking(1), estimator.influence(), self.kind == "kendall"
+        )
 
 
 def _of_rankings(make: Callable[..., Estimator]) -> Callable[[Series], Estimator]:

@@ -6,7 +6,9 @@ import math
 from abc import ABC, abstractmethod
 
 from tuplestat._core._errors import InputError, Remedy
+from tuplestat.ustat._blocks._automatic import Choice, auto_blocks
 from tuplestat.ustat._data._series import Series
+from tuplestat.ustat._data._types import Floats
 from tuplestat.ustat._estimators._estimator import Estimator, Run
 
 UNBOUNDED = (-math.inf, math.inf)
@@ -59,11 +61,16 @@ class Kernel(ABC):
         """A floor under the standard error, for events that no reweighting can supply."""
         return 0.0
 
+    def choose_blocks(self, series: Series, estimator: Estimator, influence: Floats) -> Choice:
+        """The automatic blocks, which depend on no column that it does not read."""
+        read = series.select(sorted(self.columns_used(series)))
+        return auto_blocks(read, influence, estimator.most_blocks)
+
     def null(self, series: Series) -> float | None:
         """The statistic's value when there is no effect, if it has one."""
         return None
 
-    def null_error(self, series: Series) -> float | None:
+    def null_error(self, series: Series, estimator: Estimator) -> float | None:
         """Its standard error there, if a formula gives that more exactly than blocks can."""
         return None
 

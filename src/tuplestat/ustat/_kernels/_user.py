@@ -7,7 +7,9 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tuplestat.ustat._blocks._automatic import Choice
 from tuplestat.ustat._data._series import Series
+from tuplestat.ustat._data._types import Floats
 from tuplestat.ustat._estimators._all_tuples import GeneralStatistic
 from tuplestat.ustat._estimators._estimator import Estimator, Run, require_rows
 from tuplestat.ustat._estimators._sampled import SampledStatistic
@@ -72,7 +74,14 @@ class OnColumns(Kernel):
         self.is_self_contained = self.inner.is_self_contained
 
     def _select(self, series: Series) -> Series:
-        return series.select([*map(series.position, self.columns)])
+        """A kernel is asked several things in a row, so the latest selection is kept."""
+        latest: list[Any] = series.remember(OnColumns, lambda: [(None, None)])
+        owner, selected = latest[0]
+        if owner is not self:
+            selected = series.select([*map(series.position, self.columns)])
+            if selected is not series:  # which would then hold itself, and outlive the call
+                latest[0] = self, selected
+        return selected
 
     def _bind(self, series: Series, run: Run) -> Estimator:
         return self.inner.bind(self._select(series), run)
@@ -80,11 +89,14 @@ class OnColumns(Kernel):
     def unseen_error(self, series: Series) -> float:
         return self.inner.unseen_error(self._select(series))
 
+    def choose_blocks(self, series: Series, estimator: Estimator, influence: Floats) -> Choice:
+        return self.inner.choose_blocks(self._select(series), estimator, influence)
+
     def null(self, series: Series) -> float | None:
         return self.inner.null(self._select(series))
 
-    def null_error(self, series: Series) -> float | None:
-        return self.inner.null_error(self._select(series))
+    def null_error(self, series: Series, estimator: Estimator) -> float | None:
+        return self.inner.null_error(self._select(series), estimator)
 
     def columns_used(self, series: Series) -> set[int]:
         return {series.position(column) for column in self.columns}
