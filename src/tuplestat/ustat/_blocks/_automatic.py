@@ -36,9 +36,9 @@ class Choice(NamedTuple):
     widening: float = 1.0
 
 
-def widening(kappa: float, kurtosis: float, n: int) -> float:
+def widening(kappa: float, kurtosis: float, n: int, most: float = MOST_WIDENING) -> float:
     """W, the factor on an interval's margins, for a memory of ``kappa`` in ``n`` rows."""
-    return min(MOST_WIDENING, 1 + 3 * kappa * (kurtosis + 3) / n)
+    return min(most, 1 + 3 * kappa * (kurtosis + 3) / n)
 
 
 def enough_blocks(n: int) -> int:

@@ -15,6 +15,7 @@ from tuplestat.ustat._hypothesis._sums import (
     count_tuples,
     longest_memory_of,
     main_effects,
+    skewness_of,
     spread_over_tuples,
     tuple_counts,
 )
@@ -29,7 +30,9 @@ def projected_verdict(estimator: UStatistic, order: int, resampler: Resampler) -
     sums = _marginal_sums(estimator, order, resampler.units, count)
     if order < degree:
         sums = _as_lower_degree(sums, resampler.lengths, degree)
-    resampler.choose_blocks(longest_memory_of(sums, resampler.lengths))
+    resampler.choose_blocks(
+        longest_memory_of(sums, resampler.lengths), skewness_of(sums, resampler.lengths)
+    )
     return resampler.compare([sums])
 
 

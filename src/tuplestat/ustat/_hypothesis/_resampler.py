@@ -80,12 +80,12 @@ class Resampler:
         self.block_of = np.arange(len(self.lengths))
         self.block_of[count:] = -1
 
-    def choose_blocks(self, kappa: float) -> None:
+    def choose_blocks(self, kappa: float, skewness: float = 0.0) -> None:
         """Merges the units for a memory of ``kappa`` units, unless the user chose the blocks."""
         if self.chooses_blocks:
             self.blocks = merged_blocks(self.units, "runs of rows", kappa, self.series)
             self.block_of = self.blocks.labels[np.cumsum(self.lengths) - 1]
-            self._divisor = memory_divisor(kappa, len(self.lengths), self.blocks.leftover)
+            self._divisor = memory_divisor(kappa, len(self.lengths), self.blocks.leftover, skewness)
 
     def compare(self, unit_sums: Sequence[Floats], divisor: float = 1.0) -> Verdict:
         """The least significant verdict on degenerate kernels, given by their sums over units.

@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from tuplestat.ustat._blocks._automatic import widening
+from tuplestat.ustat._blocks._automatic import MOST_WIDENING, widening
 from tuplestat.ustat._data._types import Floats
 from tuplestat.ustat._intervals import SMALLEST_PVALUE
 
@@ -44,9 +44,13 @@ def sphere_pvalue(omega: Floats) -> float:
     return max(math.erfc(score / math.sqrt(2)) / 2, SMALLEST_PVALUE)
 
 
-def memory_divisor(kappa: float, n: int, leftover: float) -> float:
-    """By how much a memory of ``kappa`` rows may inflate a discrepancy, in standard errors."""
-    return widening(kappa, _KURTOSIS, n) * math.sqrt(1 + leftover)
+def memory_divisor(kappa: float, n: int, leftover: float, skewness: float = 0.0) -> float:
+    """By how much a memory of ``kappa`` in ``n`` rows may inflate a discrepancy.
+
+    Skewed scores, such as a queue's, hide more of their memory, and may be divided by up to 3.
+    """
+    most = MOST_WIDENING + min(skewness**2, 1.0)
+    return widening(kappa * (1 + 2 * skewness**2), _KURTOSIS, n, most) * math.sqrt(1 + leftover)
 
 
 def deflated(pvalue: float, count: int, divisor: float) -> float:

@@ -11,7 +11,7 @@ from itertools import combinations
 
 import numpy as np
 
-from tuplestat.ustat._data._memory import autocovariances, memory
+from tuplestat.ustat._data._memory import autocovariances, memory, standardised
 from tuplestat.ustat._data._types import Floats, Indices
 
 _COMPONENTS = 4
@@ -93,6 +93,13 @@ def longest_memory_of(sums: Floats, lengths: Indices) -> float:
     rotation, sizes, _ = np.linalg.svd(basis.T @ centred, full_matrices=False)
     leading = (basis @ rotation).T[sizes > _LEAST_COMPONENT * sizes[0]][:_COMPONENTS]
     return max([memory_of(sums, lengths), *(memory(autocovariances(each)) for each in leading)])
+
+
+def skewness_of(sums: Floats, lengths: Indices) -> float:
+    """Of the units' shares of the kernel's total."""
+    shares = sums.reshape(len(sums), -1).sum(axis=1)
+    z = standardised(shares - lengths * (shares.sum() / lengths.sum()))
+    return float(np.mean(z**3) / (np.mean(z**2) ** 1.5 or 1.0))
 
 
 def multiplied(sums: Floats, multipliers: Floats) -> Floats:
