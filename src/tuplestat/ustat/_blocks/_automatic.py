@@ -24,6 +24,7 @@ from tuplestat.ustat._data._types import Floats, Indices
 
 MOST_AUTO_BLOCKS = 200
 MOST_WIDENING = 2.0
+_NEEDLESS_WIDENING = 0.05  # studentised intervals cover well without so little
 _FEWEST_VISITS = 30
 _MOST_LEFTOVER = 0.3  # beyond this, kappa / b is no guide to the bias
 
@@ -115,4 +116,5 @@ def auto_blocks(series: Series, influence: Floats, most: int = MOST_AUTO_BLOCKS)
     kurtosis = series.n * float(squares @ squares) / (float(squares.sum()) ** 2 or 1.0)
     # A sample that lacks its share of excursions looks calm, but its ranks still show the memory.
     of_ranks = max(series.ranking(j).memory for j in range(len(series.names)))
-    return Choice(blocks, kappa, widening(max(kappa, of_ranks), kurtosis, series.n))
+    factor = widening(max(kappa, of_ranks), kurtosis, series.n, math.inf) - _NEEDLESS_WIDENING
+    return Choice(blocks, kappa, min(max(factor, 1.0), MOST_WIDENING))
