@@ -17,7 +17,7 @@ from tuplestat.ustat._data._types import Floats
 from tuplestat.ustat._intervals import Estimate, far_margins, margins, pvalue, tail_points
 
 JOINT_METHODS = ("holm", "bootstrap")
-_CURVE_DRAWS = 10_000
+_CURVE_DRAWS = 4_000
 Margins = list[tuple[float, float]]
 
 
