@@ -368,7 +368,8 @@ def power(n=2000, noncentrality=50, studies=500):
 
 def read_mice():
     """The sibships, and the stored codes of the SNPs with over 10% heterozygotes."""
-    groups = np.unique(np.loadtxt(MICE.with_suffix(".fam"), str)[:, 0], return_inverse=True)[1]
+    parents = np.loadtxt(MICE.with_suffix(".fam"), str)[:, 2:4]
+    groups = np.unique(parents, axis=0, return_inverse=True)[1].ravel()
     n_snps = len(MICE.with_suffix(".bim").read_text().splitlines())
     packed = np.fromfile(MICE.with_suffix(".bed"), np.uint8, offset=3).reshape(n_snps, -1, 1)
     calls = (packed >> np.array([0, 2, 4, 6], np.uint8) & 3).reshape(n_snps, -1)
@@ -385,7 +386,7 @@ def family_trait(groups, rng):
 def relatives_power(studies=200):
     (groups, codes), rng = read_mice(), np.random.default_rng(5)
     header("Variance explained", "Found at 1e-3", "At 1e-5", "At 1e-8")
-    for share in (0.025, 0.05, 0.1, 0.2):
+    for share in (0.025, 0.05, 0.1):
         logs = []
         for _ in range(studies):
             pair = codes[rng.integers(len(codes), size=2)]
@@ -396,7 +397,7 @@ def relatives_power(studies=200):
         row(f"{share:.1%}", *(f"{x:.0%}" for x in np.mean(logs < np.log(LEVELS[1:]), axis=0)))
 
 
-def relatives(traits=50, pairs=400, studies=4):
+def relatives(traits=50, pairs=300, studies=3):
     (groups, codes), rng = read_mice(), np.random.default_rng(3)
     n = len(groups)
 

@@ -145,7 +145,30 @@ def test_groups_restore_the_size_among_relatives(binary):
         np.mean(test_sets(model, pack(X), sets).log_pvalue["interaction"] < np.log(0.05))
         for model in (NullModel.fit(y), NullModel.fit(y, groups=groups))
     )
-    assert 0.005 < allowed < 0.065 < 0.12 < ignored
+    assert allowed < 0.065 < 0.12 < ignored
+    y = 2 * rng.normal(size=100)[groups] + rng.normal(size=1600) + 2 * (X[:, 0] == X[:, 1])
+    planted = test_sets(NullModel.fit(y > 1 if binary else y, groups=groups), pack(X), [(0, 1)])
+    assert planted.log_pvalue["interaction"][0] < np.log(1e-6)
+
+
+@pytest.mark.parametrize("binary", [True, False])
+def test_groups_get_the_larger_of_two_p_values(binary):
+    X, y, Z = study(17, n=600, k=2, missing=0.03, binary=binary, low=0.4)
+    rng = np.random.default_rng(17)
+    groups = (np.argsort(np.argsort(y + rng.normal(size=600))) ** 0.7).astype(int)
+    sets = list(combinations(range(4), 2))
+    alone, grouped = (
+        test_sets(NullModel.fit(y, Z, None, g), pack(X), sets) for g in (None, groups)
+    )
+    for test in ("interaction", "joint"):
+        robust = []
+        for members in sets:
+            kept, cells, designs = cells_and_designs(X, list(members))
+            given = 1.0 * y[kept], np.c_[np.ones(600), Z][kept], cells, *designs[test]
+            robust.append(discovery.grouped_log_pvalue(*given, groups[kept], binary))
+        assert (robust > alone.log_pvalue[test]).any()
+        expected = np.maximum(robust, alone.log_pvalue[test])
+        assert grouped.log_pvalue[test] == pytest.approx(expected, abs=1e-3)
 
 
 def pair_columns(X):

@@ -172,6 +172,22 @@ def small_cell_log_pvalue(y, Z, X, cells, design, stratum_sizes):
     return -surprise(score @ np.linalg.solve(contrasts.T * variances @ contrasts, score), df)
 
 
+def grouped_log_pvalue(y, Z, cells, design, groups, binary):
+    """The cluster sandwich, on contrasts weighted for a correlation within groups. No strata."""
+    members, together = np.eye(len(design))[cells], groups[:, None] == groups
+    null = null_model(y, np.hstack([Z, members @ design]), binary)
+    r, w, n = null.residuals, null.weights, together.sum(1)
+    products = (np.outer(r, r) * together - np.diag(r**2)) / n
+    rho = np.clip(products.sum() / (1 - 1 / n).sum() / np.mean(r**2), 0, 0.9)
+    x = _basis(null.unexplained(members))
+    x = x - (n * rho / (1 + (n - 1) * rho) / (together @ w))[:, None] * (together * w @ x)
+    x = null.unexplained(x * np.sqrt(np.minimum(max(len(y) / 100, 1) / n, 1))[:, None])
+    leverage = (len(y) - n) / (len(y) * (len(y) - 1))
+    kept = (1 - leverage) * (len(y) - Z.shape[1]) / (len(y) - 1)
+    terms = x * (r / np.sqrt(kept))[:, None]
+    return -surprise(r @ x @ np.linalg.solve(terms.T @ together @ terms, r @ x), x.shape[1])
+
+
 def holm(pvalues, n_searched):
     """Family-wise p-values of any sets picked from a search; the others count as p = 1."""
     order = np.argsort(pvalues)

@@ -18,6 +18,8 @@ from tuplestat.mdr._significance._tails import log_chi2_tail
 from tuplestat.mdr._significance._variances import cell_variances, expected_variances
 
 _DEPENDENT = 1e-9
+_MAX_CORRELATION = 0.9  # within groups
+_LARGE_GROUP = 0.01  # of the subjects
 
 
 def _gram(rows: Floats, weights: Floats) -> Floats:
@@ -80,16 +82,52 @@ def _restoration(sample: Sample, present: Floats, companions: Integers | int) ->
     return 1 / ((1 - leverage) * left)
 
 
-def _grouped_variance(sample: Sample, terms: Floats) -> Floats:
+def _group_sums(sample: Sample, values: Floats) -> Floats:
     order, starts = sample.by_group
-    sums = np.add.reduceat(terms.take(order, axis=2), starts, axis=2)
-    return sums @ sums.mT
+    return np.add.reduceat(values.take(order, axis=-1), starts, axis=-1)
 
 
-def _grouped_log_pvalue(sample: Sample, terms: Floats, present: Floats, df: Integers) -> Floats:
-    restored = terms * np.sqrt(_restoration(sample, present, sample.companions))[:, None]
-    score = terms.sum(axis=2, keepdims=True)
-    return log_chi2_tail(_quadratic(score, _grouped_variance(sample, restored)), df)
+def _grouped_statistic(sample: Sample, terms: Floats, scale: Floats | None = None) -> Floats:
+    sums = _group_sums(sample, terms if scale is None else terms * scale[:, None])
+    return _quadratic(terms.sum(axis=2, keepdims=True), sums @ sums.mT)
+
+
+def _sharpened(sample: Sample, contrasts: Floats, residuals: Floats, weights: Floats) -> Floats:
+    """Other contrasts, which are as valid and have more power among groups.
+
+    They lose part of their group's mean, as in generalised least squares, so that what relatives
+    share is less of the noise. And large groups count for less, since the statistic cannot exceed
+    the number of groups that matter.
+    """
+    assert sample.groups is not None
+    present = (weights > 0).astype(float)
+    residuals = residuals * present
+    n, totals, sums, squares = (
+        _group_sums(sample, x) for x in (present, weights, residuals, np.square(residuals))
+    )
+    n_subjects, n = n.sum(axis=1, keepdims=True), np.maximum(n, 1)
+    shared = ((np.square(sums) - squares) / n).sum(axis=1, keepdims=True) * n_subjects
+    most = (n - 1).sum(axis=1, keepdims=True) * squares.sum(axis=1, keepdims=True)
+    correlation = np.clip(shared / np.maximum(most, 1e-200), 0, _MAX_CORRELATION)
+    pull = n * correlation / (1 + (n - 1) * correlation) / np.maximum(totals, 1e-200)
+    means = _group_sums(sample, contrasts * weights[:, None]) * pull[:, None]
+    damping = np.sqrt(np.minimum(np.maximum(_LARGE_GROUP * n_subjects, 1) / n, 1))[:, None]
+    return (contrasts - means.take(sample.groups, axis=2)) * damping.take(sample.groups, axis=2)
+
+
+def _grouped_log_pvalue(
+    sample: Sample,
+    contrasts: Floats,
+    basis: Floats,
+    residuals: Floats,
+    weights: Floats,
+    df: Integers,
+) -> Floats:
+    """``contrasts`` and the design's ``basis`` are by subject."""
+    contrasts = _unexplained(sample, _sharpened(sample, contrasts, residuals, weights), weights)
+    contrasts -= contrasts * weights[:, None] @ basis.mT @ basis
+    scale = np.sqrt(_restoration(sample, (weights > 0).astype(float), sample.companions))
+    return log_chi2_tail(_grouped_statistic(sample, contrasts * residuals[:, None], scale), df)
 
 
 def grouped_log_pvalue(
@@ -99,9 +137,8 @@ def grouped_log_pvalue(
     members = _indicators(batch)
     sizes = (members @ weights[:, :, None])[:, :, 0]
     members = _unexplained(sample, members, weights)
-    _, contrasts, df = _bases(_gram(members, weights), sizes, design)
-    terms = contrasts @ members * residuals[:, None]
-    return _grouped_log_pvalue(sample, terms, (weights > 0).astype(float), df)
+    basis, contrasts, df = _bases(_gram(members, weights), sizes, design)
+    return _grouped_log_pvalue(sample, contrasts @ members, basis @ members, residuals, weights, df)
 
 
 @dataclass(frozen=True)
@@ -185,8 +222,8 @@ def sandwich_tests(sample: Sample, batch: Batch, reduced: list[Design]) -> list[
         if sample.groups is None:
             statistic = _quadratic(score, _gram(contrasts, squares))
         else:
-            terms = contrasts * residuals[:, None]
-            statistic = _quadratic(score, _grouped_variance(sample, terms))
-            log_pvalue = np.maximum(log_pvalue, _grouped_log_pvalue(sample, terms, counts, df))
+            statistic = _grouped_statistic(sample, contrasts * residuals[:, None])
+            grouped = _grouped_log_pvalue(sample, contrasts, basis @ members, residuals, counts, df)
+            log_pvalue = np.maximum(log_pvalue, grouped)
         outcomes.append(Outcome(statistic, df, log_pvalue))
     return outcomes
