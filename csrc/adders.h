@@ -3,7 +3,7 @@
 #define TUPLESTAT_ADDERS_H
 
 #include "bitvector.h"
-#include "screen.h"
+#include "lists.h"
 
 enum { LINES_PER_BYTE = 248 };
 
@@ -63,13 +63,12 @@ TS_INLINE pair add_eight_lines(bits *digits, const uint64_t *tile, const uint32_
     return add_two_pairs(digits + 1, p, add_four_lines(digits, tile, lines + 4));
 }
 
-TS_INLINE void count_in_bytes(const uint64_t *tile, const uint32_t *lines, int n_lines,
-                              uint8_t *bytes) {
-    bits digits[8];
-    for (int i = 0; i < 8; i++) digits[i] = bits_repeat(0);
+/* The counters start below 16, and must end below 256. */
+TS_INLINE void add_lines(bits digits[8], const uint64_t *tile, const uint32_t *lines, int n_lines) {
     const uint32_t *end = lines + n_lines;
     if (n_lines & 8) {
-        digits[3] = add_pair(digits + 2, add_eight_lines(digits, tile, lines));
+        const bits carry = add_pair(digits + 2, add_eight_lines(digits, tile, lines));
+        digits[4] = add_one(digits + 3, carry);
         lines += 8;
     }
     for (; lines < end; lines += 16) {
@@ -78,6 +77,13 @@ TS_INLINE void count_in_bytes(const uint64_t *tile, const uint32_t *lines, int n
         const bits carry = add_one(digits + 4, add_pair(digits + 3, eights));
         add_one(digits + 7, add_one(digits + 6, add_one(digits + 5, carry)));
     }
+}
+
+TS_INLINE void count_in_bytes(const uint64_t *tile, const uint32_t *lines, int n_lines,
+                              uint8_t *bytes) {
+    bits digits[8];
+    for (int i = 0; i < 8; i++) digits[i] = bits_repeat(0);
+    add_lines(digits, tile, lines, n_lines);
     transpose_eight(digits, 1);
     for (int i = 0; i < 8; i++) bits_store(bytes + 64 * i, digits[i]);
 }

@@ -15,7 +15,10 @@ typedef __m512 floats;
 #define floats_add _mm512_add_ps
 #define floats_subtract _mm512_sub_ps
 #define floats_multiply _mm512_mul_ps
+#define floats_divide _mm512_div_ps
 #define floats_larger _mm512_max_ps
+#define floats_smaller _mm512_min_ps
+#define floats_not_less(a, b) ((unsigned)_mm512_cmp_ps_mask(a, b, _CMP_NLT_UQ)) /* a bit a lane */
 #define floats_where_less(a, b, x) _mm512_maskz_mov_ps(_mm512_cmp_ps_mask(a, b, _CMP_LT_OQ), x)
 #define floats_from_counts(from) \
     _mm512_cvtepi32_ps(_mm512_cvtepu16_epi32(_mm256_loadu_si256((const __m256i *)(from))))
@@ -29,7 +32,10 @@ typedef __m256 floats;
 #define floats_add _mm256_add_ps
 #define floats_subtract _mm256_sub_ps
 #define floats_multiply _mm256_mul_ps
+#define floats_divide _mm256_div_ps
 #define floats_larger _mm256_max_ps
+#define floats_smaller _mm256_min_ps
+#define floats_not_less(a, b) ((unsigned)_mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_NLT_UQ)))
 #define floats_where_less(a, b, x) _mm256_and_ps(_mm256_cmp_ps(a, b, _CMP_LT_OQ), x)
 #define floats_from_counts(from) \
     _mm256_cvtepi32_ps(_mm256_cvtepu16_epi32(_mm_loadu_si128((const __m128i *)(from))))
@@ -43,7 +49,13 @@ typedef float32x4_t floats;
 #define floats_add vaddq_f32
 #define floats_subtract vsubq_f32
 #define floats_multiply vmulq_f32
+#define floats_divide vdivq_f32
 #define floats_larger vmaxq_f32
+#define floats_smaller vminq_f32
+TS_INLINE unsigned floats_not_less(floats a, floats b) {
+    static const uint32_t lane_bits[4] = {1, 2, 4, 8};
+    return vaddvq_u32(vbicq_u32(vld1q_u32(lane_bits), vcltq_f32(a, b)));
+}
 #define floats_where_less(a, b, x) vbslq_f32(vcltq_f32(a, b), x, vdupq_n_f32(0))
 #define floats_from_counts(from) vcvtq_f32_u32(vmovl_u16(vld1_u16(from)))
 
@@ -63,11 +75,18 @@ FOUR_FLOATS(floats_repeat, (float x), x)
 FOUR_FLOATS(floats_add, (floats a, floats b), a.at[i] + b.at[i])
 FOUR_FLOATS(floats_subtract, (floats a, floats b), a.at[i] - b.at[i])
 FOUR_FLOATS(floats_multiply, (floats a, floats b), a.at[i] * b.at[i])
+FOUR_FLOATS(floats_divide, (floats a, floats b), a.at[i] / b.at[i])
+FOUR_FLOATS(floats_smaller, (floats a, floats b), a.at[i] < b.at[i] ? a.at[i] : b.at[i])
 FOUR_FLOATS(floats_larger, (floats a, floats b), a.at[i] > b.at[i] ? a.at[i] : b.at[i])
 FOUR_FLOATS(floats_where_less, (floats a, floats b, floats x), a.at[i] < b.at[i] ? x.at[i] : 0)
 FOUR_FLOATS(floats_from_counts, (const uint16_t *from), from[i])
 TS_INLINE void floats_store(float *to, floats x) {
     for (int i = 0; i < 4; i++) to[i] = x.at[i];
+}
+TS_INLINE unsigned floats_not_less(floats a, floats b) {
+    unsigned lanes = 0;
+    for (int i = 0; i < 4; i++) lanes |= (unsigned)!(a.at[i] < b.at[i]) << i;
+    return lanes;
 }
 #endif
 

@@ -5,13 +5,7 @@
 #include "adders.h"
 #include "lane_weights.h"
 
-TS_INLINE int padded(uint32_t n_lines) { return (int)(n_lines + 7) & ~7; }
-
 TS_INLINE int segment_of(const uint32_t *list) { return (int)list[0] & ~TS_UNLISTED; }
-
-TS_INLINE const uint32_t *next_list(const uint32_t *list) {
-    return list + 2 + (list[0] & TS_UNLISTED ? 0 : padded(list[1]));
-}
 
 TS_INLINE void count_two_cells(const ts_screen_state *s, const uint32_t *list, int first_cell,
                                uint16_t counts[2][TS_LANES]) {

@@ -4,24 +4,12 @@
 #define TUPLESTAT_LANE_WEIGHTS_H
 
 #include <math.h>
-#include <string.h>
 
-#include "floatvector.h"
+#include "lanes.h"
 #include "screen.h"
-
-#define EACH_LANE for (int i = 0; i < TS_LANES; i++)
-#define EACH_VECTOR for (int i = 0; i < TS_LANES; i += VECTOR_FLOATS)
 
 TS_INLINE floats multiply_at(const float *a, const float *b, int i) {
     return floats_multiply(floats_load(a + i), floats_load(b + i));
-}
-
-TS_INLINE float larger(float a, float b) { return a > b ? a : b; }
-
-TS_INLINE void clear(ts_lanes *rows, size_t n_rows) { memset(rows, 0, n_rows * sizeof *rows); }
-
-TS_INLINE void add_lanes(float *TS_RESTRICT sum, const float *TS_RESTRICT term) {
-    EACH_LANE sum[i] += term[i];
 }
 
 /* What the weights of each class add up to, and twice the shrinkage for missing subjects. */

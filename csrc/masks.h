@@ -17,6 +17,18 @@ enum {
     TS_BLOCK_WORDS = 65 * TS_LINE_WORDS
 };
 
+/* Of a word that is not 0. */
+#ifdef _MSC_VER
+#include <intrin.h>
+static inline int ts_lowest_bit(uint64_t word) {
+    unsigned long bit;
+    _BitScanForward64(&bit, word);
+    return (int)bit;
+}
+#else
+#define ts_lowest_bit __builtin_ctzll
+#endif
+
 typedef struct {
     /* In each block, transposes the eight 64 x 64 matrices that lie side by side. */
     void (*transpose)(uint64_t *blocks, size_t n_blocks);

@@ -3,11 +3,6 @@
 #include "forms.h"
 #include "losses.h"
 
-/* A few vectors at a time stay in registers, across the loop over cells. */
-#define STRIP 4
-#define EACH_STRIP for (int first = 0; first < TS_LANES; first += STRIP * VECTOR_FLOATS)
-#define IN_STRIP for (int v = 0, i = first; v < STRIP; v++, i += VECTOR_FLOATS)
-
 /* Derives the last cell of a row of forms if it was not counted, takes the row off the remaining
  * one, and adds its positive forms to `sum`. */
 TS_INLINE void settle_row(ts_lanes *row, int n_counted, int n_cells, float total,

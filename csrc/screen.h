@@ -1,20 +1,7 @@
-/* Upper bounds on the scores of 256 sets at once.
- *
- * The sets share a prefix of factors, and each lane adds its own suffix. A tile holds the suffixes
- * transposed: each subject has one line for every two suffix cells, whose bits say in which lanes
- * the subject falls in those cells. Adding up the lines of the subjects in one prefix cell, with
- * carry-save adders, then counts a row of all 256 tables. This costs under five bit operations a
- * subject (two with AVX-512), needs no population count and no horizontal sum, and never visits the
- * subjects of the commonest prefix cell, whose row is what remains of the tile's totals.
+/* Upper bounds on the errors of 256 sets at once. lists.h explains tiles and prefixes.
  *
  * The scores are in single precision, with room left for its rounding. They only decide which sets
  * reach the exact scorer, so the paths need not agree on them.
- *
- * A prefix is a stream of 32-bit words:
- *     prefix = n_listed, index of the remaining cell, the block of subjects with a missing call,
- *              n_listed blocks
- *     block  = index of the cell, n_lists, n_lists lists
- *     list   = segment, n_lines, the lines' offsets, padded with the spare line to a multiple of 8
  *
  * A permutation moves subjects between the classes of a stratum, but leaves each cell's total. So
  * the totals can be kept in a memo, and later permutations count only the smaller class. Lists
@@ -23,12 +10,7 @@
 #ifndef TUPLESTAT_SCREEN_H
 #define TUPLESTAT_SCREEN_H
 
-#include "masks.h"
-
-enum { TS_LANES = 256, TS_MAX_LIST = 65528, TS_UNLISTED = 1 << 30 };
-
-typedef float ts_lanes[TS_LANES];
-typedef uint16_t ts_counts[TS_LANES];
+#include "lists.h"
 
 typedef enum {
     TS_BOUND_FIT,      /* which also bounds the cross-validated score, with pooled weights */
@@ -80,9 +62,6 @@ typedef struct {
     void (*subtract_losses)(ts_screen_state *state, const uint32_t *block, int n_folds,
                             int first_cell);
 } ts_screen;
-
-/* Counts leave the adders by bit of each byte, then by byte. */
-static inline int ts_bit_of_lane(int lane) { return lane % 32 * 8 + lane / 32; }
 
 TS_DISPATCH(ts_screen, screen)
 

@@ -207,7 +207,7 @@ def interrupted(study, path, **options):
     [
         (_plan, "_scrambled", range, "another order"),
         (_job, "_MOST_TOGETHER", 3, "another order"),
-        (_run, "line_up", lambda layout, _: np.arange(70, dtype=np.int32), "another order"),
+        (_run, "line_up", lambda line, _: line, "another order"),
         (_job.Job, "shuffled_subjects", lambda job, _: np.arange(500), "other permutations"),
     ],
 )

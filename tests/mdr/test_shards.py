@@ -39,9 +39,8 @@ def test_merged_shards_are_the_whole_search(of, recorded, repeated, tmp_path):
 def test_what_does_not_make_one_search_is_refused(monkeypatch):
     first, second = shards(2)
     short = replace(second, n_sets=5, standings=replace(second.standings, n_sets=5))
-    line_up = _run.line_up
     with monkeypatch.context() as patch:
-        patch.setattr(_run, "line_up", lambda *given: line_up(*given)[::-1].copy())
+        patch.setattr(_run, "line_up", lambda line, _: line)
         renumbered = shards(2)[1]
     for parts, frame, message in [
         ([], FRAME, "no shards"),

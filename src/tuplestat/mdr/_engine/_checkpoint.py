@@ -256,5 +256,5 @@ def _digest_permutations(job: Job) -> str:
 def _digest_numbering(job: Job) -> str:
     """Of what turns a task's numbers into sets."""
     suffix_orders = [stage.plan.suffix_order for stage in job.stages]
-    line = job.stages[0].plan.free
+    line = job.stages[0].plan.line.factors
     return hashlib.sha256(line.tobytes() + repr([LANES, suffix_orders]).encode()).hexdigest()

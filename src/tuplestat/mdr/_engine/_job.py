@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tuplestat.mdr._engine._plan import Plan, Task
+from tuplestat.mdr._engine._bounds import ErrorScreen
+from tuplestat.mdr._engine._plan import Method, Plan, Task
 from tuplestat.mdr._engine._scan import Scanner
+from tuplestat.mdr._engine._table_bounds import EvidenceScreen, ResidualScreen
 from tuplestat.mdr._scoring._criteria import Scoring
+from tuplestat.mdr._scoring._evidence import EvidenceScorer
+from tuplestat.mdr._scoring._exact import ErrorScorer
+from tuplestat.mdr._scoring._residual_score import ResidualScorer
 from tuplestat.mdr._scoring._sorted_planes import Layout, reordered
 
 # An entry of a top list is a key, then the set's factors in ascending order.
@@ -26,6 +31,13 @@ _CYCLES_A_STEP = 3e5  # what a step costs in Python
 # Checkpoints rely on the order of the steps, which these two fix.
 _MOST_TOGETHER = 24
 _SHUFFLED_BYTES = 1 << 28
+
+# The exact scorer and the screen of each.
+_METHODS: dict[Method, tuple[Any, Any]] = {
+    Method.ERRORS: (ErrorScorer, ErrorScreen),
+    Method.RESIDUALS: (ResidualScorer, ResidualScreen),
+    Method.TESTS: (EvidenceScorer, EvidenceScreen),
+}
 
 
 class Stage(NamedTuple):
@@ -64,6 +76,8 @@ class Job:
     seed: int = 0
     # For each place in the layout, the number of the places that it may be exchanged with.
     exchangeable: NDArray[np.int32] | None = None
+    # Or what draws new residuals, in the layout's order, where the factors stay in place.
+    redraw: Callable[[np.random.Generator], NDArray[np.float64]] | None = None
 
     @property
     def n_together(self) -> int:
@@ -98,6 +112,14 @@ class Job:
         if batch:
             yield batch
 
+    def permuted(self, permutation: int) -> Layout:
+        if self.redraw is not None:
+            return self.layout.with_residuals(
+                self.redraw(np.random.default_rng([self.seed, permutation]))
+            )
+        planes = reordered(self.layout.planes, self.shuffled_subjects(permutation))
+        return replace(self.layout, planes=planes)
+
     def shuffled_subjects(self, permutation: int) -> NDArray[np.int64]:
         """For each place in the layout, the place whose factors move there."""
         subjects = np.random.default_rng([self.seed, permutation]).permutation(
@@ -112,7 +134,7 @@ class Job:
 @dataclass(eq=False)
 class _Shuffle:
     lock: threading.Lock = field(default_factory=threading.Lock)
-    planes: NDArray[np.uint64] | None = None
+    layout: Layout | None = None
 
 
 @dataclass(eq=False)
@@ -158,15 +180,19 @@ class Runner:
             scoring, plan, permuted = self._job.stages[step.stage]
             if not permuted:  # earlier stages never come back
                 workspace.scanners.clear()
-            workspace.scanners[step.stage] = Scanner(self._job.layout, scoring, plan)
+            layout, (scorer, screen) = self._job.layout, _METHODS[plan.method]
+            workspace.scanners[step.stage] = Scanner(
+                plan,
+                scorer(layout, scoring, plan.prefix_cells * plan.suffix_cells),
+                screen(layout, scoring, plan) if plan.screened else None,
+            )
         scanner = workspace.scanners[step.stage]
         if step.permutation != OBSERVED:
             with self._lock:
                 shuffle = self._shuffles.setdefault(step.permutation, _Shuffle())
             workspace.shuffles[step.permutation % self._job.n_together] = shuffle
             with shuffle.lock:
-                if shuffle.planes is None:
-                    subjects = self._job.shuffled_subjects(step.permutation)
-                    shuffle.planes = reordered(self._job.layout.planes, subjects)
-            scanner.use_planes(shuffle.planes)
+                if shuffle.layout is None:
+                    shuffle.layout = self._job.permuted(step.permutation)
+            scanner.use(shuffle.layout)
         return scanner

@@ -17,6 +17,7 @@ from tuplestat._core._progress import Progress
 from tuplestat._core._text import counted
 from tuplestat._core._threads import map_tasks, resolve_workers
 from tuplestat.mdr._engine._job import Job, Outcome, Runner, Stage
+from tuplestat.mdr._engine._line import Line
 from tuplestat.mdr._engine._plan import Cuts, line_up, make_plan
 from tuplestat.mdr._engine._spec import SearchSpec
 from tuplestat.mdr._engine._standings import Standings
@@ -35,6 +36,7 @@ class SearchRun:
     design: Design
     settings: dict[str, Any]  # what a result or a checkpoint records
     included: tuple[int, ...]
+    line: Line
     seed: int  # of the permutations
     workers: int
     shard: tuple[int, int] = (1, 1)
@@ -42,25 +44,24 @@ class SearchRun:
 
     @property
     def n_searched(self) -> dict[int, int]:
-        n_free = len(self.design.study.names) - len(self.included)
-        return {order: math.comb(n_free, order - len(self.included)) for order in self.spec.order}
+        return {order: self.line.n_sets(order - len(self.included)) for order in self.spec.order}
 
     @cached_property
     def job(self) -> Job:
         spec, scoring = self.spec, self.design.scoring
-        layout = self.design.layout(workers=self.workers)
+        layout = self.design.scan_layout(self.workers)
         passes = [(scoring, spec.top, False)]
         if spec.consistency:
             passes.append((replace(scoring, criterion=CONSISTENCY), 1, False))
         if spec.n_resamples:
             passes.append((scoring, 1, True))
-        free, shard = line_up(layout, self.included), (self.shard[0] - 1, self.shard[1])
+        line, shard = line_up(self.line, layout), (self.shard[0] - 1, self.shard[1])
         stages: list[Stage] = []
         for terms, top, permuted in passes:
             for order in spec.order:
                 cuts = Cuts(*self.cuts[len(stages)]) if self.cuts else None
                 plan = make_plan(
-                    layout, terms, free, self.included, order, top, shard, permuted, cuts
+                    layout, terms, line, self.included, order, top, shard, permuted, cuts
                 )
                 stages.append(Stage(terms, plan, permuted))
         exchangeable = self.design.exchangeable(layout) if spec.n_resamples else None
@@ -132,7 +133,9 @@ def plan_run(spec: SearchSpec, X: Any, y: Any, workers: int) -> SearchRun:
         settings["n_resamples"] = spec.n_resamples
         # The folds took the first draws of this seed, so permutations take a stream of their own.
         seed = int(as_generator(spec.rng).integers(2**63))
-    run = SearchRun(spec, design, settings, included, seed, workers)
+    run = SearchRun(
+        spec, design, settings, included, Line.of(len(study.names), included), seed, workers
+    )
     _check_orders(run)
     _check_size(run)
     if design.scoring.criterion.favours_many_levels:

@@ -15,9 +15,9 @@ from libc.math cimport INFINITY, floor
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
+from tuplestat.mdr._engine._tiles cimport TS_LANES, Screen
 from tuplestat.mdr._scoring._cells cimport MAX_ORDER, Memory
-from tuplestat.mdr._scoring._exact cimport Scorer
-from tuplestat.mdr._engine._bounds cimport TS_LANES, Screen
+from tuplestat.mdr._scoring._set_scorer cimport SetScorer
 
 cdef double KEYS_A_UNIT = 1 / KEY_UNIT
 cdef double MOST_LOSS = 4
@@ -29,9 +29,10 @@ cdef class Scanner:
     """Working space for the tasks of one plan, to be used by one thread at a time."""
 
     cdef Screen screen
-    cdef Scorer scorer
+    cdef SetScorer scorer
     cdef Memory memory
     cdef const int32_t[::1] free
+    cdef Py_ssize_t n_leading, n_trailing
     cdef const int64_t[:, ::1] binomials
     cdef int order, n_included, prefix_order, suffix_order, n_lists
     cdef bint screened, has_losses
@@ -47,13 +48,12 @@ cdef class Scanner:
     cdef int64_t[::1] heap_sizes, floors
     cdef float* cutoffs
 
-    def __init__(self, layout, scoring, plan):
-        self.screened = plan.screened
-        if self.screened:
-            self.screen = Screen(layout, scoring, plan)
-        self.scorer = Scorer(layout, scoring, plan.prefix_cells * plan.suffix_cells)
-        self.has_losses = scoring.criterion.validated and scoring.pooled
-        self.free, self.binomials = plan.free, plan.binomials
+    def __init__(self, plan, SetScorer scorer, Screen screen):
+        """`screen` is None if every set is to be scored."""
+        self.scorer, self.screen, self.screened = scorer, screen, screen is not None
+        self.has_losses = plan.has_losses
+        self.free, self.n_leading, self.n_trailing = plan.line
+        self.binomials = plan.binomials
         self.order, self.suffix_order = plan.order, plan.suffix_order
         self.n_included, self.prefix_order = len(plan.included), plan.order - plan.suffix_order
         self.visit_cycles, self.exact_cycles = plan.visit_cycles, plan.exact_cycles
@@ -72,11 +72,11 @@ cdef class Scanner:
         for slot in range(1, plan.block_size):
             memcpy(self.prefixes + slot * self.prefix_order, self.prefixes, self.n_included * 4)
 
-    def use_planes(self, planes):
-        """Goes on with the same factors, shuffled among the subjects."""
-        self.scorer.cells.planes = planes
+    def use(self, layout):
+        """Goes on with a permutation of the same study."""
+        self.scorer.use(layout)
         if self.screened:
-            self.screen.cells.planes = planes
+            self.screen.use(layout)
 
     def scan(self, task, floors):
         """The number of sets in the task, and for each top list its best rows.
@@ -85,7 +85,7 @@ cdef class Scanner:
         """
         cdef int64_t first_prefix = task.first_prefix, stride = task.prefix_stride
         cdef int64_t first_tile = task.first_tile, stop_tile = task.stop_tile, n_sets = 0, tile
-        cdef int n_prefixes = task.n_prefixes, slot, row
+        cdef int n_ranks = task.n_prefixes, n_prefixes = 0, turn, row
         self.floors = np.array(floors, np.int64).reshape(self.n_lists)
         if self.screened:
             self.screen.start_task(task == self.last_task)
@@ -94,25 +94,29 @@ cdef class Scanner:
             for row in range(self.n_lists):
                 self.heap_sizes[row] = 0
                 self._raise_floor(row, self.floors[row])
-            for slot in range(n_prefixes):
-                self._load_prefix(slot, first_prefix + slot * stride)
+            for turn in range(n_ranks):
+                n_prefixes += self._load_prefix(n_prefixes, first_prefix + turn * stride)
             if self.screened:
                 self._list_prefixes(n_prefixes)
-            for tile in range(first_tile, stop_tile):
+            for tile in range(first_tile, stop_tile if n_prefixes else 0):
                 n_sets += self._scan_tile(tile * TS_LANES, n_prefixes)
         self.last_task = task
         heaps = np.asarray(self.heaps)
         return n_sets, [heaps[row, : self.heap_sizes[row]].copy() for row in range(self.n_lists)]
 
-    cdef void _load_prefix(self, int slot, int64_t rank) noexcept nogil:
+    cdef bint _load_prefix(self, int slot, int64_t rank) noexcept nogil:
+        """Returns whether it starts any set of the search."""
         cdef int32_t* members = self.prefixes + slot * self.prefix_order
         cdef int32_t* chosen = members + self.n_included
         cdef int n_chosen = self.prefix_order - self.n_included, member
         self._unrank(rank, n_chosen, chosen)
         cdef Py_ssize_t n_later = self.free.shape[0] - (chosen[n_chosen - 1] + 1 if n_chosen else 0)
-        self.n_suffixes[slot] = self.binomials[self.suffix_order, n_later]
+        if n_chosen and chosen[0] >= self.n_leading:
+            return False
+        self.n_suffixes[slot] = self.binomials[self.suffix_order, min(n_later, self.n_trailing)]
         for member in range(n_chosen):
             chosen[member] = self.free[chosen[member]]
+        return True
 
     cdef void _list_prefixes(self, int n_prefixes) noexcept nogil:
         cdef int order = self.prefix_order, slot
@@ -158,7 +162,7 @@ cdef class Scanner:
             if not self.screened:
                 for lane in range(n_lanes):
                     self._score(prefix, lane, INFINITY, 0)
-            elif self.screen.bound_sets(slot, prefix, self.prefix_order, self.cutoffs):
+            elif self.screen.bound_sets(slot, prefix, self.prefix_order, n_lanes, self.cutoffs):
                 self._score_survivors(prefix, n_lanes)
             self._spend(self.visit_cycles)
         return n_sets
@@ -172,7 +176,7 @@ cdef class Scanner:
             )
             self._spend(n_used * self.visit_cycles)
         for row in range(self.n_lists):
-            bounds = self.screen.state.bounds[row]
+            bounds = self.screen.bounds[row]
             for lane in range(n_lanes):
                 if bounds[lane] >= self.cutoffs[row]:
                     self._score(prefix, lane, bounds[lane] - self.cutoffs[row], n_used)
@@ -183,7 +187,7 @@ cdef class Scanner:
         """One scoring serves every list."""
         cdef int row
         for row in range(self.n_lists):
-            self.screen.state.bounds[row][lane] = -INFINITY
+            self.screen.bounds[row][lane] = -INFINITY
 
     cdef int _score(
         self, const int32_t* prefix, int lane, double allowance, int n_used
@@ -221,6 +225,8 @@ cdef class Scanner:
         self.floors[row] = key
         # The margin is more than the rounding of a score to single precision.
         self.cutoffs[row] = <float>(key / KEYS_A_UNIT - 1e-6)
+        if self.n_lists == 1:
+            self.scorer.least = key / KEYS_A_UNIT - 1e-6
 
     cdef void _offer(self, int row, int64_t key, const int32_t* members) noexcept nogil:
         cdef int width = 1 + self.order, member

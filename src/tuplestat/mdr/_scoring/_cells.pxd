@@ -7,6 +7,8 @@ cdef extern from "masks.h" nogil:
         TS_SPARE_LINE
         TS_BLOCK_WORDS
 
+    int lowest_bit "ts_lowest_bit"(uint64_t word)
+
     ctypedef struct ts_masks:
         void (*transpose)(uint64_t*, size_t) noexcept nogil
         int (*select)(uint64_t*, const uint64_t*, const uint64_t*, int, int, size_t) noexcept nogil

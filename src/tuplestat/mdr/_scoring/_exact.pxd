@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 
-from tuplestat.mdr._scoring._cells cimport Cells, Memory
+from tuplestat.mdr._scoring._set_scorer cimport SetScorer
 
 # What the class weights of one part of the sample add up to.
 cdef struct Balance:
@@ -17,9 +17,7 @@ cdef struct Verdict:
 
 
 @cython.final
-cdef class Scorer:
-    cdef Cells cells
-    cdef Memory memory
+cdef class ErrorScorer(SetScorer):
     cdef const int32_t[::1] bounds
     cdef bint validated, over_subsets, by_training_part
     cdef int n_classes, n_folds
@@ -38,7 +36,6 @@ cdef class Scorer:
     cdef Balance* training
     cdef Balance* held_out
     cdef double* margins
-    cdef double* scores
     # One value a cell.
     cdef double* contrasts
 
@@ -46,10 +43,6 @@ cdef class Scorer:
     cdef double error_of_no_cell
     cdef double error, fit_error, chance, gain, balanced_accuracy
 
-    cdef bint loses_more(
-        self, const int32_t* members, int order, int prefix_order, int n_skipped, double allowance
-    ) noexcept nogil
-    cdef bint score(self, const int32_t* members, int order) noexcept nogil
     cdef bint _tabulate(
         self, const int32_t* members, int order, int32_t* table, uint8_t* high
     ) noexcept nogil
@@ -58,4 +51,3 @@ cdef class Scorer:
     cdef void _weigh(self, const uint64_t* incomplete) noexcept nogil
     cdef void _weigh_folds(self) noexcept nogil
     cdef Balance _balance(self, const int32_t* sizes, double* weights, int stride) noexcept nogil
-    cdef double _best_subset(self, const int32_t* members, int order, int n_cells) noexcept nogil

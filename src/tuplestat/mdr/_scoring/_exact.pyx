@@ -1,8 +1,7 @@
 """The exact errors of one set, from its table of cells, strata, classes and folds.
 
 Cases weigh a positive amount and controls a negative one. A cell's contrast is the sum of its
-subjects' weights, and calling it high risk lowers the error by twice that. This is scalar code in
-double precision, so every CPU path gets the same numbers.
+subjects' weights, and calling it high risk lowers the error by twice that.
 """
 
 from libc.math cimport INFINITY, NAN, fabs, sqrt
@@ -15,9 +14,9 @@ cdef double TIE = 4e-15
 cdef double[2] ZERO_ONE = [0, 1]
 
 
-cdef class Scorer:
+cdef class ErrorScorer(SetScorer):
     def __init__(self, layout, scoring, Py_ssize_t max_cells):
-        self.cells = Cells(layout)
+        SetScorer.__init__(self, layout, layout.n_folds)
         self.bounds = layout.bounds
         self.n_classes, self.n_folds = 2 * layout.n_strata, layout.n_folds
         criterion, self.epsilon = scoring.criterion, scoring.epsilon
@@ -28,7 +27,6 @@ cdef class Scorer:
         self.control_penalty, self.case_penalty = scoring.relative_penalty
 
         cdef Py_ssize_t n_segments = self.n_classes * self.n_folds
-        self.memory = Memory()
         # Each has an allocation of its own, so that AddressSanitizer sees it end.
         self.training = <Balance*>self.memory.take(self.n_folds * sizeof(Balance), False)
         self.held_out = <Balance*>self.memory.take(self.n_folds * sizeof(Balance), False)
@@ -39,7 +37,6 @@ cdef class Scorer:
         self.test_weights = <double*>self.memory.take(n_segments * 8, False)
         self.weights = <double*>self.memory.take(self.n_classes * 8, False)
         self.margins = <double*>self.memory.take(self.n_folds * 8, False)
-        self.scores = <double*>self.memory.take(self.n_folds * 8, False)
         self.contrasts = <double*>self.memory.take(max_cells * 8, False)
 
     def score_sets(
@@ -100,8 +97,6 @@ cdef class Scorer:
         return allowance < 0
 
     cdef bint score(self, const int32_t* members, int order) noexcept nogil:
-        """Fills `scores`: one value, or one for each training part. Returns False if the set has
-        no case to compare with a control."""
         return self._tabulate(members, order, NULL, NULL)
 
     cdef bint _tabulate(
@@ -155,7 +150,8 @@ cdef class Scorer:
         if not self.penalized:
             self.balanced_accuracy = 1 - self.error / 4
         if needs_gain:
-            self.gain = _snap(2 * (fitted - self._best_subset(members, order, n_cells)))
+            fitted -= self.best_subset(self.contrasts, members, order, n_cells)
+            self.gain = _snap(2 * fitted)
         if self.over_subsets:
             self.scores[0] = shrink * self.gain
         else:
@@ -263,25 +259,8 @@ cdef class Scorer:
             weights[(c + 1) * stride] = balance.cases * controls * share
         return balance
 
-    cdef double _best_subset(self, const int32_t* members, int order, int n_cells) noexcept nogil:
-        """The largest sum of positive contrasts that is left when one factor is summed out."""
-        cdef int inner = n_cells, member, n_levels, outer, cell, level
-        cdef double best = 0, fitted, contrast
-        for member in range(order):
-            n_levels = self.cells.n_levels[members[member]]
-            inner //= n_levels
-            fitted = 0
-            for outer in range(n_cells // (n_levels * inner)):
-                for cell in range(inner):
-                    contrast = 0
-                    for level in range(n_levels):
-                        contrast += self.contrasts[(outer * n_levels + level) * inner + cell]
-                    fitted += max(contrast, 0.0)
-            best = max(best, fitted)
-        return best
 
-
-cdef inline Verdict _judge_cell(Scorer scorer, Py_ssize_t n_classes) noexcept nogil:
+cdef inline Verdict _judge_cell(ErrorScorer scorer, Py_ssize_t n_classes) noexcept nogil:
     """Also leaves the cell's totals by class, and its margin in each training part."""
     cdef Py_ssize_t n_folds = scorer.n_folds, c, fold, segment
     cdef const int32_t* counts = scorer.counts

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tuplestat._core._threads import map_tasks
 from tuplestat._data._factors import Factors
 from tuplestat.mdr._scoring._cells import reorder_subjects
+from tuplestat.mdr._scoring._residuals import Residuals
 
 _PLANES_AT_ONCE = 512  # in reorder_subjects
 _WORDS_A_TASK = 1 << 17
@@ -30,10 +31,45 @@ class Layout:
     bounds: NDArray[np.int32]  # where each segment starts, and the last one ends
     n_strata: int
     n_folds: int
+    residuals: Residuals | None = None  # if each subject has a weight of its own
 
     @property
     def n_subjects(self) -> int:
         return int(self.bounds[-1])
+
+    @property
+    def stratum_starts(self) -> NDArray[np.int32]:
+        return np.ascontiguousarray(self.bounds[:: 2 * self.n_folds])
+
+    @property
+    def risks(self) -> NDArray[np.float64]:
+        """Each stratum's share of cases."""
+        sizes = np.diff(self.bounds[:: self.n_folds])
+        return sizes[1::2] / (sizes[::2] + sizes[1::2])
+
+    def with_residuals(self, values: NDArray[np.float64]) -> Layout:
+        """``values`` are in the layout's order."""
+        return replace(
+            self, residuals=Residuals.of(values, self.stratum_starts, self.planes.shape[1])
+        )
+
+    def drop_partners_of_missing(self) -> None:
+        """For strata of two. One who is left alone has no one to compare, and counts as missing."""
+        firsts = np.uint64(0x5555555555555555)
+        for n_planes in np.unique(np.diff(self.first_plane)[self.has_missing]):
+            chosen = self.first_plane[:-1][
+                self.has_missing & (np.diff(self.first_plane) == n_planes)
+            ]
+            for start in range(0, len(chosen), _PLANES_AT_ONCE):
+                rows = chosen[start : start + _PLANES_AT_ONCE, None] + np.arange(n_planes)
+                called = np.bitwise_or.reduce(self.planes[rows], axis=1, keepdims=True)
+                self.planes[rows] &= (called & (called >> np.uint64(1)) & firsts) * np.uint64(3)
+
+
+def sorted_subjects(segments: NDArray[np.int32]) -> NDArray[np.int64]:
+    """The subject at each place in the layout."""
+    # NumPy sorts narrow integers by radix.
+    return np.argsort(segments.astype(np.min_scalar_type(segments.max())), kind="stable")
 
 
 def make_layout(
@@ -41,8 +77,6 @@ def make_layout(
 ) -> Layout:
     counts = factors.level_counts()
     sizes = np.bincount(segments, minlength=2 * n_strata * n_folds)
-    # NumPy sorts narrow integers by radix.
-    narrow = segments.astype(np.min_scalar_type(len(sizes)))
     return Layout(
         first_plane=factors.first_plane,
         n_levels=factors.n_levels,
@@ -54,7 +88,7 @@ def make_layout(
         n_strata=n_strata,
         n_folds=n_folds,
         # Last, so that the temporary arrays above are gone by the time of this large one.
-        planes=reordered(factors.planes, np.argsort(narrow, kind="stable"), workers),
+        planes=reordered(factors.planes, sorted_subjects(segments), workers),
     )
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tuplestat._core._threads import map_tasks
 from tuplestat.mdr._scoring._criteria import CONSISTENCY, KEY_UNIT
 from tuplestat.mdr._scoring._design import Design
-from tuplestat.mdr._scoring._exact import Scorer
+from tuplestat.mdr._scoring._exact import ErrorScorer
 from tuplestat.mdr._scoring._sorted_planes import Layout
 
 MAX_ORDER = 16
@@ -69,7 +69,7 @@ def count_wins(design: Design, sets: Sequence[tuple[int, ...]]) -> NDArray[np.in
     """The folds in whose training part each set is the best of these sets of its order."""
     layout, members, first_member = _lay_out(design, sets)
     scores = np.full((len(sets), design.n_folds), -np.inf)
-    scorer = Scorer(layout, replace(design.scoring, criterion=CONSISTENCY), 0)
+    scorer = ErrorScorer(layout, replace(design.scoring, criterion=CONSISTENCY), 0)
     scorer.score_training(members, first_member, scores)
     keys, orders = np.floor(scores / KEY_UNIT + 0.5), np.diff(first_member)
     winners = [
@@ -92,7 +92,7 @@ def score_sets(design: Design, sets: Sequence[tuple[int, ...]], workers: int = 1
     step = 1 + _WORDS_A_TASK // (max_cells * (layout.planes.shape[1] + 4 * len(layout.bounds)))
 
     def score_from(start: int) -> None:
-        Scorer(layout, scoring, max_cells).score_sets(
+        ErrorScorer(layout, scoring, max_cells).score_sets(
             members,
             first_member[start:],
             first_cell[start:],

@@ -1,0 +1,1 @@
+cdef double surprise(double statistic, int df) noexcept nogil
