@@ -19,7 +19,7 @@ import numpy as np
 from _plink import write_bed
 
 from tuplestat import io
-from tuplestat.mdr._adjustment._components import principal_components
+from tuplestat.mdr._genetics._components import principal_components
 
 PLINK2 = shutil.which("plink2") or sys.exit("This needs plink2.")
 SHAPES = ("1000x28501", "2000x12000", "16000x4000")

@@ -12,8 +12,8 @@ from bed_reader import to_bed
 from tuplestat import io
 from tuplestat._core import _threads
 from tuplestat._core._errors import InputError
-from tuplestat.mdr._adjustment._components import principal_components
-from tuplestat.mdr._adjustment._dosages import (
+from tuplestat.mdr._genetics._components import principal_components
+from tuplestat.mdr._genetics._dosages import (
     code_dosages,
     dosage_matrix,
     is_autosomal,

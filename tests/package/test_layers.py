@@ -16,6 +16,7 @@ CHAINS = [
         "_core",
         "_data",
         "mdr._significance",
+        "mdr._genetics",
         "mdr._scoring",
         "mdr._inference",
         "plot",

@@ -56,6 +56,8 @@ def check_flag(name: str, value: object) -> bool:
 
 def as_generator(rng: Any) -> np.random.Generator:
     """NumPy's own errors do not name the option."""
+    if isinstance(rng, np.random.RandomState):  # which default_rng takes only from NumPy 2.2
+        return np.random.Generator(rng._bit_generator)
     try:
         return np.random.default_rng(rng)
     except (TypeError, ValueError):

@@ -20,3 +20,9 @@ def some(texts: Sequence[str], separator: str = "; ", limit: int = 6) -> str:
     """The first few of ``texts``, for a report."""
     more = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""
     return separator.join(texts[:limit]) + more
+
+
+def pvalue_text(pvalue: float) -> str:
+    if pvalue != pvalue:
+        return "-"
+    return "<1e-300" if pvalue < 1e-300 else f"{pvalue:.2g}"

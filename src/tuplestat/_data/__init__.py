@@ -19,6 +19,7 @@ the user wants of it. `_build.build_study` makes a `Study` of the two, and nothi
       _response, _subjects   who is a case, who takes part, who is who, and covariates as numbers
       _binning, _exposures   wide columns, and covariates that become factors
       _quality               doubtful codes; sparse, constant and rare factors
+    _chromosomes         what the names of chromosomes and regions mean
     _study               the outcome
     _artefacts           sex chromosomes and uneven call rates, which a search leaves out
     _prepare, _recode    for `mdr`: its ``X`` and ``y`` as a study; new subjects in old levels

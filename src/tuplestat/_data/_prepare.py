@@ -69,6 +69,15 @@ def prepare_study(
     return without_artefacts(study, as_written(include, study.names), overwrite=not is_shared)
 
 
+def in_subjects_order(given: Any, what: str, X: Any, study: Study) -> Any:
+    """A pandas series, aligned with the study that was prepared from ``X``, or refused."""
+    if (index := index_of(given)) is None:
+        return given
+    aligner = Aligner(Table.of(study), index_of(X), study if isinstance(X, Study) else None)
+    rows = aligner.rows(index, what)
+    return given if rows is None else given.reset_index(drop=True).reindex(rows)
+
+
 def _revise(study: Study, request: Request, strata: Any, groups: Any, covariates: Any) -> Study:
     """Apply further options to a study."""
     given = {"strata": strata, "groups": groups, "covariates": covariates}

@@ -148,6 +148,7 @@ class Study:
     strata_names: tuple[Any, ...] = ()
     n_incomplete: int = 0
     screened: bool = False
+    trait: NDArray[np.float64] | None = None
 
     @property
     def n_subjects(self) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,8 @@ from tuplestat._core._errors import for_command
 from tuplestat._core._report import Report
 from tuplestat.cli._shared import write_result
 from tuplestat.cli._study_options import split_names
-from tuplestat.mdr import PermutationResult, SearchResult
+from tuplestat.mdr import DiscoveryResult, PermutationResult, SearchResult
+from tuplestat.mdr._discovery import PLOT_KINDS
 from tuplestat.mdr._rules import label
 
 Answer = tuple[Report, Any]
@@ -29,30 +30,35 @@ def add_answer_options(parser: ArgumentParser) -> None:
     add("--covariance", action="store_true", help="the covariance of the listed sets' errors")
     add("--joint-test", action="store_true", help="test that no listed set beats chance")
     add("--level", type=float, default=0.95, help="the confidence of these answers (default 0.95)")
-    add(
-        "--plot-kind",
-        choices=["sets", "rule", "null"],
-        help="what --plot draws (default sets, or null with --permutations)",
-    )
+    add_plot_kind(add, dict.fromkeys([*PLOT_KINDS, "null"]), "sets, or null with --permutations")
+
+
+def add_plot_kind(add: Callable[..., Any], kinds: Iterable[str], default: str) -> None:
+    add("--plot-kind", choices=list(kinds), help=f"what --plot draws (default {default})")
 
 
 def check_answer_options(arguments: Namespace) -> None:
-    check_fraction("level", arguments.level)
+    check_fraction("level", getattr(arguments, "level", 0.95))
     if arguments.plot_kind and not arguments.plot:
         raise ValueError("--plot-kind needs --plot FILE.")
     if arguments.plot_kind == "null" and not getattr(arguments, "n_resamples", True):
         raise ValueError("--plot-kind null needs --permutations.")
+    if arguments.plot_kind in ("map", "qq") and hasattr(arguments, "n_resamples"):
+        raise ValueError(f"--plot-kind {arguments.plot_kind} is for 'tuplestat discover'.")
 
 
-def write_answers(result: SearchResult | PermutationResult, arguments: Namespace) -> None:
+def write_answers(result: Any, arguments: Namespace) -> None:
+    """``result`` is that of a search, a permutation test or a discovery."""
     found = result.found if isinstance(result, PermutationResult) else result
     draw: Callable[[], Any] = result.plot
-    if arguments.plot_kind in ("sets", "rule"):
+    if arguments.plot_kind not in (None, "null"):
         draw = partial(found.plot, arguments.plot_kind)
     answers: dict[str, Answer] = {}
     try:
         for name, answer in _ANSWERS.items():
-            if getattr(arguments, name):
+            if getattr(arguments, name, None):
+                if isinstance(found, DiscoveryResult) and name != "rule":
+                    raise ValueError(f"{arguments.flags[name]} does not apply to a discovery.")
                 answers[name] = answer(found, arguments)
     finally:  # a question that cannot be answered must not cost the search
         write_result(
@@ -64,8 +70,9 @@ def write_answers(result: SearchResult | PermutationResult, arguments: Namespace
         )
 
 
-def _rule(found: SearchResult, arguments: Namespace) -> Answer:
-    names, rule = found.leading, found.rule(found.leading)
+def _rule(found: SearchResult | DiscoveryResult, arguments: Namespace) -> Answer:
+    names = found.leading if isinstance(found, SearchResult) else found.described.sets[0]
+    rule = found.rule(names)
     rows = [[*map(str, (*cell, *counts))] for cell, *counts in rule.itertuples()]
     header = [*map(str, names), "Cases", "Controls", "Risk"]
     # The JSON always holds the rule.

@@ -13,22 +13,22 @@ from tuplestat._core._checks import check_integer, check_number, out_of_range
 from tuplestat._core._errors import InputError, Option
 from tuplestat._core._text import counted, listing
 from tuplestat._data._build import GROUPS_ADVICE
+from tuplestat._data._chromosomes import (
+    AFTER_AUTOSOMES,
+    MOST_AUTOSOMES,
+    guess_autosomes,
+    parse_regions,
+    sex_chromosomes,
+)
 from tuplestat._data._quality import MAX_MISSING
 from tuplestat._data._study import find_names
 from tuplestat._data._subjects._identity import shown, subject_keys
 from tuplestat._data._table import Table
-from tuplestat.io._genotypes._chromosomes import (
-    AFTER_AUTOSOMES,
-    MOST_AUTOSOMES,
-    guess_autosomes,
-    sex_chromosomes,
-)
 from tuplestat.io._genotypes._variants import (
     NothingSelected,
     VariantFilter,
     name_in_file,
     nothing_selected,
-    parse_regions,
     spellings_of,
 )
 from tuplestat.io._lists import Names, listed_snps, listed_subjects

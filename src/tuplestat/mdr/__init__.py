@@ -2,8 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
-from tuplestat.mdr._api import evaluate, permutation_test, search
+from tuplestat.mdr._api import discover, evaluate, permutation_test, search
 from tuplestat.mdr._comparisons import Comparison, JointTest
+from tuplestat.mdr._discovery import DiscoveryResult
 from tuplestat.mdr._engine._checkpoint import PartialSearch
 from tuplestat.mdr._engine._dry_run import TimeEstimate
 from tuplestat.mdr._permutation import PermutationResult
@@ -16,11 +17,13 @@ if TYPE_CHECKING:
 # Without MDRClassifier, so that a star import does not need scikit-learn.
 __all__ = [
     "Comparison",
+    "DiscoveryResult",
     "JointTest",
     "PartialSearch",
     "PermutationResult",
     "SearchResult",
     "TimeEstimate",
+    "discover",
     "dry_run",
     "evaluate",
     "merge",

@@ -1,4 +1,4 @@
-"""The exhaustive search, its permutation test, and the scoring of named sets."""
+"""The exhaustive searches, the permutation test, and the scoring of named sets."""
 
 from __future__ import annotations
 
@@ -11,10 +11,11 @@ import numpy as np
 
 from tuplestat._core._threads import resolve_workers
 from tuplestat._data._table import is_name
-from tuplestat.mdr._engine._checkpoint import run_to_end
-from tuplestat.mdr._engine._conclude import conclude
+from tuplestat.mdr._discovery import DiscoveryResult
+from tuplestat.mdr._engine._conclude import run_search
 from tuplestat.mdr._engine._run import plan_run
 from tuplestat.mdr._engine._spec import SearchSpec
+from tuplestat.mdr._genetics._places import WINDOW
 from tuplestat.mdr._permutation import PermutationResult
 from tuplestat.mdr._result import SearchResult, build_result
 from tuplestat.mdr._scoring._tabulate import count_wins, score_sets
@@ -29,11 +30,16 @@ def search(
     among: Any = None,
     exclude: Any = None,
     include: Any = None,
+    between: Any = None,
     case: Any = None,
     missing: Any = None,
     bins: Any = None,
     strata: Any = None,
     groups: Any = None,
+    covariates: Any = None,
+    pcs: int | str | None = None,
+    keep_sex_chromosomes: bool | None = None,
+    keep_uneven_calls: bool | None = None,
     folds: Any = 10,
     split: str = "stratified",
     epsilon: float | str = "auto",
@@ -68,6 +74,9 @@ def search(
     include : column names, optional
         Put these in every set. They count towards ``order``. Here and in ``among``, a column of
         a study's ``phenotypes``, or PLINK's ``SEX``, becomes a factor.
+    between : pair, optional
+        Search only the sets with a factor from each side, and none from elsewhere. A side is a
+        name, a region such as ``"6:29000000-34000000"``, or a list of them.
     case : optional
         The label of the cases, where the labels do not make it plain.
     missing : optional
@@ -78,6 +87,13 @@ def search(
         Compare cases with controls only within each stratum.
     groups : array_like or column name, optional
         Related subjects, who stay in one fold and count as one draw in the intervals.
+    covariates : column names, frame or array, optional
+        Numbers and categories to adjust for.
+    pcs : int or "auto", optional
+        Adjust for so many principal components of the SNPs; ``"auto"`` is as in `discover`.
+    keep_sex_chromosomes, keep_uneven_calls : bool, optional
+        Search sex chromosomes though sex is not accounted for, and factors whose call rate differs
+        by class. Both give false findings, and are left out unless this or the study says so.
     folds : int or array_like
         The number of folds, or one label a subject.
     split : {"stratified", "consecutive"}
@@ -120,6 +136,71 @@ def search(
     return _run_search(**locals())
 
 
+def discover(
+    X: Any,
+    y: Any = None,
+    *,
+    order: int | Sequence[int] = 2,
+    top: int = 100,
+    rank_by: str = "evidence",
+    covariates: Any = None,
+    pcs: int | str | None = "auto",
+    between: Any = None,
+    window: int | None = WINDOW,
+    among: Any = None,
+    exclude: Any = None,
+    include: Any = None,
+    case: Any = None,
+    missing: Any = None,
+    bins: Any = None,
+    strata: Any = None,
+    groups: Any = None,
+    keep_sex_chromosomes: bool | None = None,
+    keep_uneven_calls: bool | None = None,
+    folds: Any = 10,
+    split: str = "stratified",
+    rng: Any = 0,
+    workers: int = -1,
+    executor: Any = None,
+    checkpoint: str | PathLike[str] | None = None,
+    progress: bool = True,
+) -> DiscoveryResult:
+    """Find the factors that interact: rank every set by its evidence, and test the best.
+
+    The ranking is the one that brute force gives. The list has one entry a signal, with linked
+    sets behind it as its proxies. Main effects and nearby sets are listed apart.
+
+    Parameters
+    ----------
+    top : int
+        How many signals of each order to list.
+    rank_by : {"evidence", "interaction", "conditional", "joint"}
+        One test's -log p. The evidence is the lesser of the conditional test's and 4 more than
+        the interaction test's.
+    pcs : int or "auto"
+        Principal components to adjust for. ``"auto"`` takes ten if there are 1,000 SNPs or more
+        and their inflation factor is above 1.1, and beyond chance.
+    window : int or None
+        Factors within so many bases are linked; without positions, those with r² of 0.2 or more.
+        None lists every set by itself. The other options are those of `search`; ``folds``,
+        ``split`` and ``rng`` bear only on the accuracies.
+
+    Returns
+    -------
+    DiscoveryResult
+
+    Examples
+    --------
+    >>> from tuplestat import mdr, simulate
+    >>> risk = [[0.1, 0.3, 0.1], [0.3, 0.1, 0.3], [0.1, 0.3, 0.1]]
+    >>> study = simulate.study(500, 500, 200, penetrance=risk, causal=[7, 70])
+    >>> found = mdr.discover(study.X, study.y)
+    >>> found.sets[0], bool(found.pvalue("interaction")[0] < 0.05)
+    ((7, 70), True)
+    """
+    return _run_search(**locals())
+
+
 def permutation_test(
     X: Any,
     y: Any = None,
@@ -130,11 +211,16 @@ def permutation_test(
     among: Any = None,
     exclude: Any = None,
     include: Any = None,
+    between: Any = None,
     case: Any = None,
     missing: Any = None,
     bins: Any = None,
     strata: Any = None,
     groups: Any = None,
+    covariates: Any = None,
+    pcs: int | str | None = None,
+    keep_sex_chromosomes: bool | None = None,
+    keep_uneven_calls: bool | None = None,
     folds: Any = 10,
     split: str = "stratified",
     epsilon: float | str = "auto",
@@ -185,6 +271,10 @@ def evaluate(
     bins: Any = None,
     strata: Any = None,
     groups: Any = None,
+    covariates: Any = None,
+    pcs: int | str | None = None,
+    keep_sex_chromosomes: bool | None = None,
+    keep_uneven_calls: bool | None = None,
     folds: Any = 10,
     split: str = "stratified",
     epsilon: float | str = "auto",
@@ -222,7 +312,7 @@ def evaluate(
     options, named, workers = locals(), _check_sets(sets), resolve_workers(workers)
     members = list(dict.fromkeys(name for names in named for name in names))
     spec = SearchSpec.of_call({**options, "among": members, "include": members})
-    design, settings = spec.design(X, y, workers)
+    design, _, settings = spec.bind(X, y, workers)
     positions = design.study.locate(named)
     return build_result(
         design,
@@ -230,6 +320,7 @@ def evaluate(
         score_sets(design, positions, workers),
         n_searched=dict(Counter(map(len, named))),
         searched=False,
+        workers=workers,
         consistency=count_wins(design, positions) if spec.consistency else None,
     )
 
@@ -238,7 +329,7 @@ def _run_search(
     X: Any, y: Any, *, workers: int, executor: Any, checkpoint: Any, progress: bool, **options: Any
 ) -> Any:
     run = plan_run(SearchSpec.of_call(options), X, y, workers)
-    return conclude(*run_to_end(run, executor, checkpoint, progress))
+    return run_search(run, executor, checkpoint, progress)
 
 
 def _check_sets(sets: Iterable[Any]) -> list[tuple[Any, ...]]:

@@ -94,14 +94,14 @@ class PermutationResult(Result):
             verdict = (
                 f"{n_significant:,} of the listed sets beat chance at the 5% level, allowing for "
                 "the whole search. That shows association, not interaction: one factor's own "
-                "effect makes every set that holds it significant, so read the gain too."
+                "effect makes every set that holds it significant, so read its interaction p too."
             )
         else:
             verdict = (
                 f"No set beats chance at the 5% level: a search of shuffled data does as well as "
                 f"{label(found.sets[best])} about {self.pvalue[best]:.0%} of the time."
             )
-        notes = [verdict, *told.why_it_leads(), *told.uneven_calls()]
+        notes = [verdict, *told.why_it_leads(), *told.haplotypes(rows), *told.uneven_calls()]
         if self.discount is not None:
             notes.append(
                 f"The p-values of {np.count_nonzero(self.discount < 1):,} sets allow for calls "

@@ -7,17 +7,18 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
-from tuplestat._core._checks import check_choice, check_fraction, check_integer
+from tuplestat._core._checks import check_choice, check_flag, check_fraction, check_integer
 from tuplestat._core._errors import InputWarning, Option
 from tuplestat._core._format import TRANSIENT, Fields, migrates, stored_as
 from tuplestat._core._report import Report
 from tuplestat._core._result import ConfidenceInterval, Result
 from tuplestat.mdr import _comparisons
 from tuplestat.mdr._comparisons import Comparison, Differences, JointTest
+from tuplestat.mdr._genetics._places import nearby_sets
 from tuplestat.mdr._inference._count_profile import CountProfile
 from tuplestat.mdr._inference._fit import Floats, Mask, Penalty
 from tuplestat.mdr._inference._influence import InfluenceValues
@@ -29,6 +30,7 @@ from tuplestat.mdr._rules import FactorSet, Rules, SetKey, is_sparse, storable_t
 from tuplestat.mdr._scoring._criteria import RANKINGS, Scoring
 from tuplestat.mdr._scoring._design import Design, make_design
 from tuplestat.mdr._scoring._tabulate import Scores, score_sets
+from tuplestat.mdr._significance import TESTS, SetTests, holm, test_sets
 from tuplestat.mdr._studied import (
     count_labels,
     describe_study,
@@ -43,26 +45,31 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from numpy.typing import ArrayLike, NDArray
 
+Value = TypeVar("Value")
+
 _METHODS = ("calibrated", "clt")
 _SCALES = ("error", "accuracy")
 _CANDIDATES = 16  # the sets of each lower order that are tried as the smallest sufficient one
 
 
-class _DeferredProfile:
+class _Deferred(Generic[Value]):
     """A field that may be given a function, which runs when the field is first read or stored.
 
-    So a search whose limits are never wanted does not pay for them.
+    So a search whose limits and tests are never wanted does not pay for them.
     """
 
-    def __set__(self, result: Any, profile: Profile | Callable[[], Profile]) -> None:
-        vars(result)["profile"] = profile
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
 
-    def __get__(self, result: Any, owner: type) -> Profile:
+    def __set__(self, result: Any, value: Value | Callable[[], Value]) -> None:
+        vars(result)[self._name] = value
+
+    def __get__(self, result: Any, owner: type) -> Value:
         if result is None:
-            raise AttributeError("profile")  # which tells dataclass that there is no default
-        if callable(profile := vars(result)["profile"]):
-            profile = vars(result)["profile"] = profile()
-        return profile
+            raise AttributeError(self._name)  # which tells dataclass that there is no default
+        if callable(value := vars(result)[self._name]):
+            value = vars(result)[self._name] = value()
+        return value
 
 
 @stored_as("mdr.SearchResult")
@@ -72,7 +79,8 @@ class SearchResult(Result):
 
     Arrays hold one value a set. Methods take a set as its place in ``sets`` or as a tuple of
     names. A pickled or saved result holds no subjects, so the methods that need them then take
-    ``data``: the ``Study``, ``(X, y)``, or a dict of ``X``, ``y``, ``strata`` and ``groups``.
+    ``data``: the ``Study``, ``(X, y)``, or a dict of ``X``, ``y``, ``strata``, ``groups`` and
+    ``covariates``.
 
     Attributes
     ----------
@@ -135,7 +143,9 @@ class SearchResult(Result):
     first_cell: NDArray[np.integer]
     high_risk: Mask
     # What printing needs from the subjects, which are not stored.
-    profile: _DeferredProfile = _DeferredProfile()
+    profile: _Deferred[Profile] = _Deferred()
+    tests: _Deferred[SetTests | None] = _Deferred()  # version 1 of the format had none
+    is_nearby: Mask | None = None  # by set, if the factors have positions
     sufficient: int = 0  # the row of smallest_sufficient()
     uneven_losses: tuple[float, float] | None = None  # of the leading set
 
@@ -212,10 +222,36 @@ class SearchResult(Result):
     def gain_interval(self, level: float = 0.95) -> ConfidenceInterval:
         """Calibrated intervals for ``gain``, which allow for the size of the search.
 
-        A lower limit above 0 shows that every factor of the set is needed for its accuracy.
+        A lower limit above 0 shows that every factor of the set is needed for its accuracy. Two
+        main effects do that too: `pvalue` tests for interaction.
         """
         alpha = 1 - check_fraction("level", level)
         return ConfidenceInterval(*self._limits.gain_interval(alpha, self._all_rows))
+
+    def pvalue(
+        self, test: str = "interaction", *, adjusted: bool = True, data: Any = None
+    ) -> Floats:
+        """Each set's p-value in a regression on its cells. A single factor has no interaction.
+
+        Parameters
+        ----------
+        test : {"interaction", "conditional", "joint"}
+            Against the sum of all lower-order effects; against the best subset; or against no
+            effect at all. Only the first shows epistasis.
+        adjusted : bool
+            Family-wise over all the sets scored, by Holm's method. Otherwise nominal.
+        data : Study or (X, y), optional
+            For a result that was saved without its tests, in version 1 of the format.
+        """
+        check_choice("test", test, TESTS)
+        tests = self.tests
+        if tests is None:
+            design = self._subjects(data)[0]
+            tests = _tests_of(design, design.study.locate(self.sets), 1)
+        logs = tests.log_pvalue[test]
+        if test == "interaction":
+            logs = np.where(self._limits.orders > 1, logs, np.nan)
+        return holm(logs, self.n_searched) if check_flag("adjusted", adjusted) else np.exp(logs)
 
     def beats_chance(self, level: float = 0.95) -> Mask:
         """Which sets are shown to predict better than chance, allowing for all that were scored."""
@@ -410,14 +446,26 @@ class SearchResult(Result):
         return self._told.report()
 
     def _summary(self) -> dict[str, Any]:
-        table, leading = self._columns(), self._leading_row
+        table = self._columns()
         return {
             "sets": table.pop("set"),
             **table,
             "n_searched": self.n_searched,
             "smallest_sufficient": self.smallest_sufficient(),
-            "rule": None if self._is_sparse(leading) else self._rules.plain(leading),
-            "study": {**self.study, "left_out": dict(self.study["left_out"])},
+            "rule": self._rule_in_plain_types(self._leading_row),
+            "study": self._study_in_plain_types(),
+        }
+
+    def _rule_in_plain_types(self, row: int) -> dict[str, Any] | None:
+        return None if self._is_sparse(row) else self._rules.plain(row)
+
+    def _study_in_plain_types(self) -> dict[str, Any]:
+        return {**self.study, "left_out": dict(self.study["left_out"])}
+
+    def _pvalue_columns(self, test: str) -> dict[str, Floats]:
+        return {
+            f"{test}_pvalue": self.pvalue(test, adjusted=False),
+            f"{test}_pvalue_adjusted": self.pvalue(test),
         }
 
     def _columns(self) -> dict[str, Any]:
@@ -435,6 +483,10 @@ class SearchResult(Result):
         }
         if self.consistency is not None:
             table["consistency"] = self.consistency
+        if self.tests is not None:
+            table |= self._pvalue_columns("interaction")
+        if self.is_nearby is not None:
+            table["nearby"] = self.is_nearby
         return table | self._rules.factor_columns()
 
     @cached_property
@@ -481,6 +533,8 @@ class SearchResult(Result):
             settings=self.settings,
             penalty=self.penalty,
             uneven_losses=self.uneven_losses,
+            interaction=lambda: None if self.tests is None else self.pvalue(),
+            is_nearby=self.is_nearby,
         )
 
     @property
@@ -518,17 +572,19 @@ class SearchResult(Result):
                     "Pass data=study, or data=(X, y)."
                 )
             return self.design, self.listing
-        study = read_again(data, [*self.factor_names, *also], self.study["case"], self.settings)
+        adjusted = read_again(data, [*self.factor_names, *also], self.study, self.settings)
+        study = adjusted.study
         # Count tables do not depend on the folds or the criterion.
         scoring = Scoring(RANKINGS["fit"], 0.0, True, self.penalty)
-        design = make_design(study, scoring, 2, "stratified", 0)
+        design = make_design(adjusted, scoring, 2, "stratified", 0)
         scores = score_sets(design, study.locate(self.sets))
         labels = count_labels(study.strata) or 1, count_labels(study.groups)
         same_labels = labels == (self.study["n_strata"] or 1, self.study["n_groups"])
         if not (same_labels and np.array_equal(_tables_of(scores)["counts"], self.counts)):
             raise ValueError(
                 "data does not give this result's count tables. Pass the same subjects; if the "
-                "search had strata or groups, pass data=dict(X=X, y=y, strata=..., groups=...)."
+                "search had covariates, strata or groups, pass them too: "
+                "data=dict(X=X, y=y, strata=..., groups=..., covariates=...)."
             )
         listing = _listing_of(design, scores)
         again = _profile_of(design, scores, listing)
@@ -609,6 +665,10 @@ def _profile_of(design: Design, scores: Scores, listing: Listing) -> Profile:
     return CountProfile.of(replace(listing, inflation=inflation, df=df), variance)
 
 
+def _tests_of(design: Design, sets: Sequence[tuple[int, ...]], workers: int) -> SetTests:
+    return test_sets(design.adjusted.model, design.study.factors, sets, workers=workers)
+
+
 @migrates("mdr.SearchResult", to=2)
 def _reduce_tables_by_stratum(stored: Fields) -> Fields:
     """Version 1 stored the tables by stratum, and drew its limits from them."""
@@ -630,7 +690,13 @@ def _reduce_tables_by_stratum(stored: Fields) -> Fields:
     tables = (stored[name] for name in ("counts", "high_risk", "first_cell", "n_subjects"))
     # The listing keeps the old file whole until it is saved again.
     profile = CountProfile.of(listing, variance)
-    return {**stored, **storable_tables(*tables), "profile": profile, "listing": listing}
+    return {
+        **stored,
+        **storable_tables(*tables),
+        "profile": profile,
+        "listing": listing,
+        "tests": None,
+    }
 
 
 def build_result(
@@ -640,6 +706,7 @@ def build_result(
     *,
     n_searched: dict[int, int],
     searched: bool,
+    workers: int,
     consistency: NDArray[np.integer] | None = None,
 ) -> SearchResult:
     """The result for ``scores``, which are in their final order.
@@ -660,13 +727,15 @@ def build_result(
         n_subjects=scores.n_subjects,
         score=scores.score,
         penalty=design.scoring.penalty,
-        study={**describe_study(study), "n_folds": design.n_folds},
+        study={**describe_study(design.adjusted), "n_folds": design.n_folds},
         factor_names=tuple(study.names[position] for position in used),
         factor_levels=tuple(study.factors.levels(position) for position in used),
         loci=loci_of(study, used),
         **_tables_of(scores),
         first_cell=scores.first_cell,
         profile=partial(_profile_of, design, scores, listing),
+        tests=partial(_tests_of, design, scores.sets, workers),
+        is_nearby=nearby_sets(study, scores.sets),
         design=design,
         listing=listing,
         settings=settings,

@@ -120,10 +120,14 @@ class Rules:
         cases, controls, high = rule["cases"], rule["controls"], rule["risk"] == "high"
         return plot_rule(self.sets[row], self.levels(row), cases, controls, high, ax=ax)
 
-    def factor_columns(self) -> dict[str, Any]:
-        """For a table with a row a set: each member's name, and its locus if it has one."""
+    def factor_columns(self, **more: Sequence[Any]) -> dict[str, Any]:
+        """For a table with a row a set: each member's name, its locus, and ``more`` by factor."""
         loci, table = self.loci or {}, {}
-        facts = {"factor": self.factor_names, **{k: loci[k] for k in _FACTOR_COLUMNS if k in loci}}
+        facts = {
+            "factor": self.factor_names,
+            **{k: loci[k] for k in _FACTOR_COLUMNS if k in loci},
+            **more,
+        }
         for place in range(max(map(len, self.sets))):
             at = [self.factor_index[s[place]] if place < len(s) else None for s in self.sets]
             for key, values in facts.items():

@@ -9,7 +9,7 @@ from typing import Any
 
 from tuplestat._core._checks import check_integer
 from tuplestat._data._study import Study
-from tuplestat.mdr._api import permutation_test, search
+from tuplestat.mdr._api import discover, permutation_test, search
 from tuplestat.mdr._engine._checkpoint import (
     READING_SETTINGS,
     PartialSearch,
@@ -37,7 +37,7 @@ def dry_run(
     X, y
         As in `search`.
     of : function
-        `search` or `permutation_test`.
+        `search`, `discover` or `permutation_test`.
     shard : (int, int)
         Time only this part, as in `run_shard`.
     **options
@@ -75,7 +75,7 @@ def run_shard(
     shard : (int, int)
         ``(i, n)`` is the i-th of n parts, with i from 1 to n.
     of : function
-        `search` or `permutation_test`.
+        `search`, `discover` or `permutation_test`.
     source : dict, optional
         Kept in the shard. The command notes here how it read the study.
     **options
@@ -87,6 +87,7 @@ def run_shard(
         It holds no subjects, and can be saved or pickled.
     """
     run, given = _plan(of, X, y, options, shard)
+    run = replace(run, depth=run.greatest_depth)
     run, standings = run_to_end(
         run, given["executor"], given["checkpoint"], given["progress"], source
     )
@@ -103,12 +104,12 @@ def merge(shards: Iterable[Shard], X: Any, y: Any = None, **options: Any) -> Any
     X, y
         The data that were searched. They are checked against the shards.
     **options
-        The shards hold their settings. Repeat only ``among``, ``exclude`` and ``case``, and the
-        options that were arrays with a value a subject.
+        The shards hold their settings. Repeat only ``among``, ``exclude``, ``case``, the two that
+        keep artefacts, and the options that were arrays with a value a subject.
 
     Returns
     -------
-    SearchResult or PermutationResult
+    SearchResult, DiscoveryResult or PermutationResult
 
     Examples
     --------
@@ -125,8 +126,10 @@ def merge(shards: Iterable[Shard], X: Any, y: Any = None, **options: Any) -> Any
     for name in READING_SETTINGS:
         if isinstance(X, Study) and X.settings.get(name) is not None:
             recorded.pop(name, None)
-    of: Search = permutation_test if "n_resamples" in recorded else search
+    of: Search = discover if "window" in recorded else search
+    of = permutation_test if "n_resamples" in recorded else of
     run = _plan(of, X, y, recorded | options)[0]
+    run = replace(run, depth=run.greatest_depth)
     if difference := shard.difference(partial_search(run, standings)):
         raise ValueError(f"Beside the study as it is now, the shards are from {difference}.")
     run.check_count(standings)
@@ -137,8 +140,8 @@ def _plan(
     of: Search, X: Any, y: Any, options: Mapping[str, Any], shard: Any = (1, 1)
 ) -> tuple[SearchRun, Mapping[str, Any]]:
     """The run that this call would make, and its arguments with their defaults."""
-    if of not in (search, permutation_test):
-        raise TypeError(f"of must be mdr.search or mdr.permutation_test, not {of!r}.")
+    if of not in (search, discover, permutation_test):
+        raise TypeError(f"of must be mdr.search, mdr.discover or mdr.permutation_test, not {of!r}.")
     if not isinstance(shard, tuple | list) or len(shard) != 2:
         raise TypeError(f"shard must be a pair (i, n), for the i-th of n parts, not {shard!r}.")
     count = check_integer("The number of shards", shard[1], high=MAX_SHARDS)

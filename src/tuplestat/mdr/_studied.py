@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tuplestat._core._text import counted, some
-from tuplestat._data._prepare import prepare_study
 from tuplestat._data._study import Study
+from tuplestat.mdr._scoring._adjusted import Adjusted, adjust
 
 # The notes of format version 1 that listed subjects or strata, and what is kept of each.
 _OLD_NOTES = {
@@ -29,8 +29,9 @@ def without_subjects(old_note: str) -> str:
     return old_note
 
 
-def describe_study(study: Study) -> dict[str, Any]:
+def describe_study(adjusted: Adjusted) -> dict[str, Any]:
     """In counts and words."""
+    study, components = adjusted.study, adjusted.components
     return {
         "n_subjects": study.n_subjects,
         "n_cases": study.n_cases,
@@ -41,6 +42,8 @@ def describe_study(study: Study) -> dict[str, Any]:
         "n_factors": len(study.names),
         "n_strata": count_labels(study.strata),
         "n_groups": count_labels(study.groups),
+        "covariates": list(study.adjustment.names if study.adjustment else ()),
+        "n_components": 0 if components is None else components.shape[1],
         "left_out": list(study.left_out.items()),
         "notes": list(study.notes),
     }
@@ -80,6 +83,11 @@ def study_facts(study: Mapping[str, Any], settings: Mapping[str, Any]) -> list[t
     if study["n_groups"] is not None:
         groups = f"{study['n_groups']:,} of related subjects{_by(settings.get('groups'))}"
         facts.append(("Groups", f"{groups}, each kept in one fold"))
+    adjusted_for = [some([*map(str, study["covariates"])], ", ")] if study.get("covariates") else []
+    if study.get("n_components"):
+        adjusted_for.append(counted(study["n_components"], "principal component"))
+    if adjusted_for:
+        facts.append(("Adjusted for", "; ".join(adjusted_for)))
     return facts
 
 
@@ -91,24 +99,38 @@ def _by(columns: Any) -> str:
     return ", by " + " x ".join(map(str, names))
 
 
-def read_again(data: Any, names: Sequence[Any], case: Any, settings: Mapping[str, Any]) -> Study:
-    """These factors of ``data``, read as the search with these settings read them."""
+def sets_in_words(n_by_order: Mapping[int, int], settings: Mapping[str, Any]) -> str:
+    text = ", ".join(f"{n:,} of order {order}" for order, n in sorted(n_by_order.items()))
+    if settings.get("include"):
+        text += f", all with {' x '.join(map(str, settings['include']))}"
+    if settings.get("between"):
+        first, second = (some([*map(str, side)], ", ", 3) for side in settings["between"])
+        text += f", between ({first}) and ({second})"
+    return text
+
+
+def read_again(
+    data: Any, names: Sequence[Any], study: Mapping[str, Any], settings: Mapping[str, Any]
+) -> Adjusted:
+    """These factors of ``data``, read as the search of this study with these settings read them."""
     if isinstance(data, Study):
         data = {"X": data}
     elif isinstance(data, tuple | list) and len(data) == 2:
         data = {"X": data[0], "y": data[1]}
-    if not isinstance(data, dict) or not {"X"} <= set(data) <= {"X", "y", "strata", "groups"}:
+    roles = ("strata", "groups", "covariates")
+    if not isinstance(data, dict) or not {"X"} <= set(data) <= {"X", "y", "exclude", *roles}:
         raise TypeError(
             "data must be a Study or (X, y), or a dict with the keys X and y, and if need be "
-            "strata and groups."
+            "strata, groups, covariates and exclude."
         )
-    return prepare_study(
-        data["X"],
-        data.get("y"),
-        among=list(dict.fromkeys(names)),
-        case=case,
-        missing=settings.get("missing"),
-        bins=settings.get("bins"),
-        strata=data.get("strata", settings.get("strata")),
-        groups=data.get("groups", settings.get("groups")),
-    )
+    options = {
+        "among": list(dict.fromkeys(names)),
+        "exclude": data.get("exclude"),
+        "case": study["case"],
+        "missing": settings.get("missing"),
+        "bins": settings.get("bins"),
+        "keep_sex_chromosomes": True,
+        "keep_uneven_calls": True,
+        **{role: data.get(role, settings.get(role)) for role in roles},
+    }
+    return adjust(data["X"], data.get("y"), options, study.get("n_components", 0), 1)

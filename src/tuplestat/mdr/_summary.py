@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tuplestat._core._report import Report
-from tuplestat._core._text import some
+from tuplestat._core._text import pvalue_text, some
+from tuplestat.mdr._genetics._places import WINDOW
 from tuplestat.mdr._inference._fit import Floats, Penalty
 from tuplestat.mdr._inference._limits import Limits
 from tuplestat.mdr._inference._listing import Rows
 from tuplestat.mdr._rules import FactorSet, label
 from tuplestat.mdr._scoring._criteria import RANKINGS
-from tuplestat.mdr._studied import study_facts
+from tuplestat.mdr._studied import sets_in_words, study_facts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,8 +25,7 @@ if TYPE_CHECKING:
 _ALPHA = 0.05
 _PRINTED_SETS = 10
 _LOOK_PAST = (
-    "If {} is a confounder, give it as strata. If it is a main effect, rank by gain to look past "
-    "it."
+    "If {} is a confounder, give it as strata. If it is a main effect, discover looks past it."
 )
 
 
@@ -47,6 +47,10 @@ class Summary:
     settings: Mapping[str, Any]
     penalty: Penalty
     uneven_losses: tuple[float, float] | None
+    interaction: Callable[
+        [], Floats | None
+    ]  # the family-wise p-values, which a figure does without
+    is_nearby: NDArray[np.bool_] | None
 
     def report(self) -> Report:
         rows, searched = self._printed_rows(), self.limits.searched
@@ -89,9 +93,7 @@ class Summary:
         if self.penalty is not None:
             control, case = self.penalty
             facts.append(("Penalty", f"{control:g} for a misjudged control, {case:g} for a case"))
-        sets = ", ".join(f"{n:,} of order {k}" for k, n in sorted(self.limits.n_by_order.items()))
-        if self.settings.get("include"):
-            sets += f", all with {label(self.settings['include'])}"
+        sets = sets_in_words(self.limits.n_by_order, self.settings)
         if self.limits.searched:
             ranking = RANKINGS[self.settings["rank_by"]].words
             facts.append(("Sets searched", f"{sets}; ranked by {ranking}"))
@@ -112,6 +114,10 @@ class Summary:
             table["Accuracy"] = _numbers(self.balanced_accuracy[rows])
         table["Gain"] = _numbers(self.gain[rows])
         table["Gain, 95%"] = _ranges(self.limits.gain_interval(_ALPHA, rows))
+        if max(self.limits.n_by_order) > 1 and (pvalues := self.interaction()) is not None:
+            table["Interaction p"] = [
+                "nearby" if self._is_nearby(row) else pvalue_text(pvalues[row]) for row in rows
+            ]
         if (self.n_subjects[rows] < self.study["n_subjects"]).any():
             table["Subjects"] = [f"{n:,}" for n in self.n_subjects[rows]]
         if self.consistency is not None:
@@ -144,6 +150,27 @@ class Summary:
             "missing at random."
         ]
 
+    def haplotypes(self, rows: Rows) -> list[str]:
+        if not (names := [label(self.sets[row]) for row in rows if self._is_nearby(row)]):
+            return []
+        return [
+            f"No more than possible haplotypes: {some(names)}. Their factors lie within "
+            f"{WINDOW:,} bases, where one variant that was not typed can pass for several."
+        ]
+
+    def _is_nearby(self, row: int) -> bool:
+        return self.is_nearby is not None and bool(self.is_nearby[row])
+
+    def _interacts(self, row: int) -> str:
+        if (
+            (pvalues := self.interaction()) is None
+            or self._is_nearby(row)
+            or np.isnan(pvalues[row])
+        ):
+            return ""
+        shown = "interact" if pvalues[row] <= _ALPHA else "are not shown to interact"
+        return f" Its factors {shown}: the family-wise p-value is {pvalue_text(pvalues[row])}."
+
     def _printed_rows(self) -> Rows:
         return self.shown_rows(_PRINTED_SETS if self.limits.searched else 2 * _PRINTED_SETS)
 
@@ -175,7 +202,7 @@ class Summary:
             findings.append(_LOOK_PAST.format(label(self.sets[row])))
         if not shown.any():
             findings += self._others_that_beat_chance()
-        return findings + self.uneven_calls()
+        return findings + self.haplotypes(self._printed_rows()) + self.uneven_calls()
 
     def _others_that_beat_chance(self) -> list[str]:
         """A set with fewer cells, or from a smaller order, can pass where the best one fails."""
@@ -209,9 +236,10 @@ class Summary:
             f"{'accuracy' if self.penalty is None else 'error'} of {value(alone):.3f} "
             f"alone, against {value(error):.3f} for the set."
         )
+        verdict = self._interacts(row)
         if self.limits.gain_interval(_ALPHA, rows)[0, 0] > 0:
-            return f"{text} The set is shown to do better than any of its subsets."
-        text += " The set is not shown to do better than its best subset."
+            return f"{text} The set is shown to do better than any of its subsets.{verdict}"
+        text += f" The set is not shown to do better than its best subset.{verdict}"
         chance = self.chance[row]
         if beats_chance and chance - alone > 2 / 3 * (chance - error):
             text += " " + _LOOK_PAST.format(members[place])
@@ -223,7 +251,8 @@ class Summary:
             gain = "a quarter of the whole-sample fall in error"
         n = len(self.sets)
         return (
-            f"Accuracy is cross-validated balanced accuracy. Gain is {gain} over the best subset. "
+            f"Accuracy is cross-validated balanced accuracy. Gain is {gain} over the best subset, "
+            "which main effects give too. Interaction p-values are family-wise. "
             "Intervals are for a set's best rule in the population, and are not centred on the "
             "estimates." + (f" {n_shown} of {n:,} sets are shown." if n_shown < n else "")
         )

@@ -14,13 +14,14 @@ from tuplestat._core._extras import import_extra
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_CASE, _CONTROL = "#b2182b", "#2166ac"
+RED, BLUE = "#b2182b", "#2166ac"
+_CASE, _CONTROL = RED, BLUE
 _HIGH, _LOW, _EMPTY = "#bdbdbd", "#f0f0f0", "white"
 _PANEL_GAP = 0.25  # in cells
 _MOST_CELLS = 1024
 
 
-def _new_axes(width: float, height: float) -> Axes:
+def new_axes(width: float, height: float) -> Axes:
     pyplot = import_extra("matplotlib.pyplot", "plot")
     return pyplot.subplots(figsize=(width, height), layout="constrained")[1]
 
@@ -38,7 +39,7 @@ def plot_intervals(
     ax: Axes | None = None,
 ) -> Axes:
     """One row a label, from the top. An estimate may lie outside its interval."""
-    ax = _new_axes(7.5, 1.5 + 0.28 * len(labels)) if ax is None else ax
+    ax = new_axes(7.5, 1.5 + 0.28 * len(labels)) if ax is None else ax
     rows = np.arange(len(labels))
     ax.hlines(rows, low, high, color=_CONTROL, linewidth=2.5, label=f"{100 * level:g}% interval")
     ax.plot(estimates, rows, "o", color="black", markersize=4.5, label="cross-validated")
@@ -82,7 +83,7 @@ def plot_rule(
     width, height = left.max() + 1, -floor.min()
     if ax is None:
         inches = min(max(4.5 / max(width, height), 0.85), 1.6, 30 / max(width, height))
-        ax = _new_axes(max(width * inches + 1.2, 5), height * inches + 1.4)
+        ax = new_axes(max(width * inches + 1.2, 5), height * inches + 1.4)
 
     occupied = cases + controls > 0
     shades = np.where(high, _HIGH, np.where(occupied, _LOW, _EMPTY))

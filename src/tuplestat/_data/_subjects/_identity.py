@@ -137,7 +137,7 @@ class Aligner:
                 f"{what} must be a sequence or a pandas series, not a {type(given).__name__}."
             )
         column, n_subjects = as_column(given, what), self.table.factors.n_subjects
-        if (index := index_of(given)) is not None and (rows := self._rows(index, what)) is not None:
+        if (index := index_of(given)) is not None and (rows := self.rows(index, what)) is not None:
             return column.reordered(rows)
         if self.study is not None and len(column) == self.study.n_input_rows:
             return column.take(self.study.rows)
@@ -148,7 +148,7 @@ class Aligner:
             )
         return column
 
-    def _rows(self, index: Any, what: str) -> NDArray[np.int64] | None:
+    def rows(self, index: Any, what: str) -> NDArray[np.int64] | None:
         """Each subject's row in ``index``, or None to go by position."""
         if self.index is not None and self.index.equals(index):
             return None

@@ -11,14 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tuplestat._core._errors import InputError, Option, Remedy
+from tuplestat._core._errors import InputError, Option
+from tuplestat._data._chromosomes import HUMAN_AUTOSOMES, chromosome_key
 from tuplestat._data._factors import Factors
 from tuplestat._data._labels import genotype_label, sort_levels
-from tuplestat.io._genotypes._chromosomes import HUMAN_AUTOSOMES, chromosome_key
 
 Variants = dict[str, NDArray[Any]]
 
-_REGION = re.compile(r"([^:,;\s]+)(?::([0-9]{1,15})(-([0-9]{1,15})?)?)?")
 _ADDED_ALLELES = re.compile(r"(.+):[^:]+:[^:]+")
 
 
@@ -135,22 +134,3 @@ def nothing_selected(source: str, chromosomes: Iterable[str] = ()) -> ValueError
     )
     error.chromosomes = frozenset(chromosomes)
     return error
-
-
-def parse_regions(region: str | Sequence[str]) -> tuple[tuple[str, int, float], ...]:
-    regions = []
-    for text in [region] if isinstance(region, str) or not np.iterable(region) else region:
-        match = _REGION.fullmatch(re.sub(r"[,_ ](?=[0-9]{3}\b)|\s", "", str(text)))
-        start = int(match[2] or 0) if match else 0
-        end = np.inf
-        if match and match[2] and match[3] != "-":
-            end = int(match[4] or start)
-        if not match or end < start:
-            raise InputError(
-                "A region is written '6' or '6:29000000-34000000', not {text!r}. "
-                "For several, {remedy}.",
-                text=text,
-                remedy=Remedy("give a list", "repeat --region"),
-            )
-        regions.append((match[1], start, end))
-    return tuple(regions)

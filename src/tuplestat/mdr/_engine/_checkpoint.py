@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tuplestat._core._format import stored_as
+from tuplestat._core._format import Fields, migrates, stored_as
 from tuplestat._core._report import Report
 from tuplestat._core._result import Result, to_plain
 from tuplestat._core._storage import read
@@ -31,11 +31,15 @@ if TYPE_CHECKING:
 
 SECONDS_BETWEEN_CHECKPOINTS = 15.0
 # These settings only say how the data were read, and the data have their own digest.
-READING_SETTINGS = ("missing", "bins", "strata", "groups")
+READING_SETTINGS = ("missing", "bins", "strata", "groups", "covariates")
 
 _TRIES_BEFORE_WARNING = 8
 _SECONDS_BETWEEN_LAST_TRIES = 0.25
 _REMEDY = "It was left as it is. Name another file, or delete this one to start afresh."
+_OTHER_FACTORS = (
+    "other data, or from a release that kept in sex chromosomes and factors with uneven call "
+    "rates (the changelog tells how to keep them)"
+)
 _OTHER_ORDER = "a release that takes the sets in another order"
 
 
@@ -69,7 +73,7 @@ class PartialSearch(Result):
     def difference(self, other: PartialSearch) -> str | None:
         """Why the two cannot belong to one search, if they cannot."""
         if self.data_digest != other.data_digest:
-            return "other data (calls, names, response, strata or groups)"
+            return "other data (calls, names, response, strata, groups or covariates)"
         mine, theirs = to_plain(self.settings), to_plain(other.settings)
         for name in sorted((mine.keys() | theirs.keys()).difference(READING_SETTINGS)):
             if mine.get(name) != theirs.get(name):
@@ -106,6 +110,13 @@ class PartialSearch(Result):
             merger = "mdr.merge" if self.source is None else "'tuplestat merge'"
             advice = f"Give all the shards to {merger} to get the result."
         return Report("Part of an MDR search", facts, notes=[advice])
+
+
+@migrates("mdr.PartialSearch", to=2)
+def _keep_artefacts(stored: Fields) -> Fields:
+    """The command's shards of version 1 searched these, so their merge must read them too."""
+    kept = {"keep_sex_chromosomes": True, "keep_uneven_calls": True}
+    return stored | {"source": stored["source"] and stored["source"] | kept}
 
 
 def partial_search(
@@ -212,6 +223,8 @@ class _Checkpoint:
     def _resume(self, saved: PartialSearch) -> None:
         if saved.shard != self.state.shard:
             self._refuse(f"shard {saved.shard[0]}/{saved.shard[1]}")
+        if saved.numbering_digest is None and saved.data_digest != self.state.data_digest:
+            self._refuse(_OTHER_FACTORS)
         self._refuse(saved.difference(self.state))
         if saved.cuts != self.state.cuts:
             self.run = replace(self.run, cuts=saved.cuts)
@@ -234,12 +247,14 @@ def _differ(first: str | None, second: str | None) -> bool:
 
 
 def _digest_data(design: Design) -> str:
-    study = design.study
+    study = design.adjusted.study
     labels = [study.names, study.case, study.control, study.factors.n_subjects]
     digest = hashlib.sha256(json.dumps(to_plain(labels)).encode())
     factors = study.factors
     for array in (factors.planes, factors.n_levels, study.is_case, study.strata, study.groups):
         digest.update(b"-" if array is None else np.ascontiguousarray(array).data)
+    for values in (study.trait, None if study.adjustment is None else study.adjustment.matrix):
+        digest.update(b"" if values is None else values.tobytes())
     return digest.hexdigest()
 
 

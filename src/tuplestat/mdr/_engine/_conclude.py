@@ -3,23 +3,44 @@
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tuplestat.mdr._engine._checkpoint import run_to_end
 from tuplestat.mdr._engine._job import NO_KEY
 from tuplestat.mdr._engine._run import SearchRun
+from tuplestat.mdr._engine._signals import conclude_discovery, list_signals
 from tuplestat.mdr._engine._standings import Standings, best_entries
 from tuplestat.mdr._inference._discount import discount_for_missing_calls
 from tuplestat.mdr._permutation import PermutationResult
 from tuplestat.mdr._result import SearchResult, build_result
 from tuplestat.mdr._scoring._criteria import KEY_UNIT
-from tuplestat.mdr._scoring._tabulate import score_sets
+from tuplestat.mdr._scoring._tabulate import NO_SET_SCORED, score_sets
 
 Positions = tuple[int, ...]
 
+_DEEPENING = 25
 
-def conclude(run: SearchRun, standings: Standings) -> SearchResult | PermutationResult:
+
+def run_search(run: SearchRun, executor: Any, checkpoint: Any, progress: bool) -> Any:
+    """A discovery whose lists hold too few signals runs again, with longer ones."""
+    if checkpoint is not None or not run.spec.discovers:
+        return conclude(
+            *run_to_end(replace(run, depth=run.greatest_depth), executor, checkpoint, progress)
+        )
+    while True:
+        listed = list_signals(*run_to_end(run, executor, None, progress))
+        if not listed.is_cut_short or run.depth == run.greatest_depth:
+            return conclude_discovery(run, listed)
+        run = replace(run, depth=min(_DEEPENING * run.depth, run.greatest_depth))
+
+
+def conclude(run: SearchRun, standings: Standings) -> Any:
+    if run.spec.discovers:
+        return conclude_discovery(run, list_signals(run, standings))
     sets, keys = _ranked(run, standings)
     found = build_result(
         run.design,
@@ -27,6 +48,7 @@ def conclude(run: SearchRun, standings: Standings) -> SearchResult | Permutation
         score_sets(run.design, sets, run.workers),
         n_searched=run.n_searched,
         searched=True,
+        workers=run.workers,
         consistency=_wins(run, standings, sets) if run.spec.consistency else None,
     )
     return _tested(run, found, sets, keys, standings.maxima) if run.spec.n_resamples else found
@@ -38,10 +60,7 @@ def _ranked(run: SearchRun, standings: Standings) -> tuple[list[Positions], NDAr
     lists = [best_entries(entries[0], run.spec.top) for entries in stages]
     keys = np.concatenate([entries[:, 0] for entries in lists])
     if len(keys) == 0:
-        raise ValueError(
-            "No set can be scored: among the subjects with no missing call in it, no case can "
-            "be compared with a control."
-        )
+        raise ValueError(NO_SET_SCORED)
     by_order = [tuple(members) for entries in lists for members in entries[:, 1:].tolist()]
     ranking = np.argsort(-keys, kind="stable")
     return [by_order[place] for place in ranking.tolist()], keys[ranking]

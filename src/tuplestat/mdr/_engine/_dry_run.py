@@ -72,7 +72,7 @@ def estimate_time(run: SearchRun) -> TimeEstimate:
     study = run.design.study
     return TimeEstimate(
         n_subjects=study.n_subjects,
-        n_factors=len(study.names),
+        n_factors=len(run.line.factors) + len(run.included),
         n_sets=sum(stage.plan.n_sets for stage in job.stages[: len(run.spec.order)]),
         seconds=seconds,
         workers=workers,

@@ -21,11 +21,17 @@ from tuplestat.mdr._engine._line import Line
 from tuplestat.mdr._engine._plan import Cuts, line_up, make_plan
 from tuplestat.mdr._engine._spec import SearchSpec
 from tuplestat.mdr._engine._standings import Standings
+from tuplestat.mdr._genetics._places import factors_in
 from tuplestat.mdr._scoring._criteria import CONSISTENCY
 from tuplestat.mdr._scoring._design import Design
+from tuplestat.mdr._scoring._singles import Ranked
 from tuplestat.mdr._scoring._tabulate import check_table_sizes
 
 MAX_SETS = 10**18
+MAX_TESTED_CELLS = 1024
+_SETS_A_SIGNAL = 4
+_SETS_AN_ENTRY = 200_000  # a list of this share of the sets costs the search next to nothing
+_DEEPEST_LIST = 200_000
 _LOCAL_BATCH_CYCLES = 5e6
 _REMOTE_BATCH_CYCLES = 1.5e9
 
@@ -34,11 +40,13 @@ _REMOTE_BATCH_CYCLES = 1.5e9
 class SearchRun:
     spec: SearchSpec
     design: Design
+    ranked: Ranked
     settings: dict[str, Any]  # what a result or a checkpoint records
     included: tuple[int, ...]
     line: Line
     seed: int  # of the permutations
     workers: int
+    depth: int  # of each top list; a discovery needs more sets than it has signals
     shard: tuple[int, int] = (1, 1)
     cuts: Sequence[Sequence[int]] | None = None  # by stage, if a checkpoint has fixed them
 
@@ -46,11 +54,16 @@ class SearchRun:
     def n_searched(self) -> dict[int, int]:
         return {order: self.line.n_sets(order - len(self.included)) for order in self.spec.order}
 
+    @property
+    def greatest_depth(self) -> int:
+        """That of a run which cannot be made again with longer lists, should they prove short."""
+        clumps = self.spec.discovers and self.spec.window is not None
+        return _DEEPEST_LIST if clumps else self.spec.top
+
     @cached_property
     def job(self) -> Job:
-        spec, scoring = self.spec, self.design.scoring
-        layout = self.design.scan_layout(self.workers)
-        passes = [(scoring, spec.top, False)]
+        spec, scoring, layout = self.spec, self.ranked.design.scoring, self.ranked.layout
+        passes = [(scoring, self.depth, False)]
         if spec.consistency:
             passes.append((replace(scoring, criterion=CONSISTENCY), 1, False))
         if spec.n_resamples:
@@ -64,8 +77,10 @@ class SearchRun:
                     layout, terms, line, self.included, order, top, shard, permuted, cuts
                 )
                 stages.append(Stage(terms, plan, permuted))
-        exchangeable = self.design.exchangeable(layout) if spec.n_resamples else None
-        return Job(layout, tuple(stages), spec.n_resamples, self.seed, exchangeable)
+        if not spec.n_resamples:
+            return Job(layout, tuple(stages))
+        shuffling = self.design.exchangeable(layout), self.design.sign_flips()
+        return Job(layout, tuple(stages), spec.n_resamples, self.seed, *shuffling)
 
     @property
     def n_sets(self) -> int:
@@ -118,28 +133,35 @@ def run_locally(
 def plan_run(spec: SearchSpec, X: Any, y: Any, workers: int) -> SearchRun:
     """Binds a spec to data, and refuses a search that they do not allow."""
     workers = resolve_workers(workers)
-    design, settings = spec.design(X, y, workers)
+    design, ranked, settings = spec.bind(X, y, workers)
     study = design.study
     included = tuple(sorted(set(study.positions(spec.include))))
     settings |= {
         "order": spec.order,
         "top": spec.top,
         "include": tuple(study.names[position] for position in included),
-        "consistency": spec.consistency,
     }
+    if not spec.discovers:
+        settings["consistency"] = spec.consistency
+    sides = None
+    if spec.between:
+        settings["between"] = spec.between
+        sides = factors_in(study, spec.between[0]), factors_in(study, spec.between[1])
+    line = Line.of(len(study.names), included, sides)
     seed = 0
     if spec.n_resamples:
         _check_exchangeable(design)
         settings["n_resamples"] = spec.n_resamples
         # The folds took the first draws of this seed, so permutations take a stream of their own.
         seed = int(as_generator(spec.rng).integers(2**63))
-    run = SearchRun(
-        spec, design, settings, included, Line.of(len(study.names), included), seed, workers
-    )
+    run = SearchRun(spec, design, ranked, settings, included, line, seed, workers, spec.top)
     _check_orders(run)
     _check_size(run)
-    if design.scoring.criterion.favours_many_levels:
+    if ranked.design.scoring.criterion.favours_many_levels:
         _check_levels_alike(run)
+    if spec.discovers and spec.window is not None:
+        depth = max(_SETS_A_SIGNAL * spec.top, sum(run.n_searched.values()) // _SETS_AN_ENTRY)
+        return replace(run, depth=min(depth, run.greatest_depth))
     return run
 
 
@@ -170,22 +192,37 @@ def _check_orders(run: SearchRun) -> None:
             option=Option("order"),
             least=len(run.included),
         )
+    sizes = [order - len(run.included) for order in orders]
+    if run.spec.between and (sizes[0] < 2 or not run.line.n_sets(sizes[-1])):
+        raise InputError(
+            "{between:name} needs sets with a factor from each side, besides any included ones, "
+            "and there are none of order {order}.",
+            between=Option("between"),
+            order=orders[0 if sizes[0] < 2 else -1],
+        )
 
 
 def _check_size(run: SearchRun) -> None:
     n_levels, orders = run.design.study.factors.n_levels, run.spec.order
     fixed = math.prod(n_levels[list(run.included)].tolist())
-    widest = np.sort(np.delete(n_levels, run.included))[::-1][: orders[-1]].tolist()
+    widest = np.sort(n_levels[run.line.factors])[::-1][: orders[-1]].tolist()
     check_table_sizes(orders[-1], 0, 0)
     cells = {order: fixed * math.prod(widest[: order - len(run.included)]) for order in orders}
     n_searched = run.n_searched
     n_entries = sum(cells[order] * min(run.spec.top, n_searched[order]) for order in orders)
     check_table_sizes(orders[-1], cells[orders[-1]], n_entries * run.design.n_strata)
-    if sum(n_searched.values()) > MAX_SETS:
+    if run.spec.discovers and cells[orders[-1]] > MAX_TESTED_CELLS:
+        raise ValueError(
+            f"A set of {orders[-1]} of these factors has up to {cells[orders[-1]]:,} cells, and "
+            f"the tests take at most {MAX_TESTED_CELLS:,}. Lower the order, or merge levels."
+        )
+    # Sets between two sides are numbered among all those of their factors.
+    n_numbered = sum(math.comb(len(run.line.factors), k - len(run.included)) for k in orders)
+    if n_numbered > MAX_SETS:
         raise InputError(
             "That is {count:.3g} sets, over the limit of {limit:.0e}. Lower the order, or choose "
             "fewer factors with {among}.",
-            count=sum(n_searched.values()),
+            count=n_numbered,
             limit=MAX_SETS,
             among=Option("among"),
         )
@@ -193,7 +230,7 @@ def _check_size(run: SearchRun) -> None:
 
 def _check_levels_alike(run: SearchRun) -> None:
     study = run.design.study
-    free = np.delete(np.arange(len(study.names)), run.included)
+    free = run.line.factors
     n_levels = study.factors.n_levels[free]
     if len(free) and n_levels.max() > 2 * max(n_levels.min(), 3):
         raise InputError(

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -11,22 +12,27 @@ from numpy.typing import NDArray
 
 from tuplestat._core._checks import as_generator
 from tuplestat._data._study import Study
-from tuplestat.mdr._scoring._criteria import Scoring
+from tuplestat.mdr._scoring._adjusted import Adjusted
+from tuplestat.mdr._scoring._criteria import Criterion, Scoring
 from tuplestat.mdr._scoring._folds import assign_folds
 from tuplestat.mdr._scoring._sorted_planes import Layout, make_layout, sorted_subjects
+from tuplestat.mdr._significance import NullModel
 
 MAX_STRATA_TIMES_FOLDS = 100_000
 _FEW_STRATA = 16
 
+Floats = NDArray[np.float64]
+
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    study: Study
+    study: Study  # as it is scored: under covariates, its strata are the bands
+    adjusted: Adjusted
     scoring: Scoring
     folds: NDArray[np.int32]
     n_folds: int
     split: str  # one of SPLITS, or "labels"
-    residuals: NDArray[np.float64] | None = None  # of a quantitative response; mean square 1
+    residuals: Floats | None = None  # of a quantitative response, in standard deviations
 
     @property
     def n_strata(self) -> int:
@@ -51,9 +57,8 @@ class Design:
         layout, scoring = self.layout(workers=workers), self.scoring
         by_class = scoring.criterion.allowances or scoring.penalty or scoring.by_fold
         if layout.residuals is None and self.n_strata > _FEW_STRATA and not by_class:
-            layout = layout.with_residuals(
-                self.study.is_case[sorted_subjects(self.segments)].astype(float)
-            )
+            is_case = self.study.is_case[sorted_subjects(self.segments)]
+            layout = layout.with_residuals(is_case.astype(float))
         if layout.residuals is not None and (np.diff(layout.stratum_starts) == 2).all():
             layout.drop_partners_of_missing()  # then no set needs its residuals centred again
         return layout
@@ -72,10 +77,36 @@ class Design:
             return strata * self.n_folds + segments % self.n_folds
         return strata if self.n_strata > 1 else None
 
+    def sign_flips(self) -> SignFlips | None:
+        """What takes the place of permutations, for a quantitative response."""
+        if self.residuals is None:
+            return None
+        return SignFlips(self.adjusted.model, sorted_subjects(self.segments))
 
-def make_design(study: Study, scoring: Scoring, folds: Any, split: str, rng: Any) -> Design:
+
+@dataclass(frozen=True, eq=False)
+class SignFlips:
+    """Each subject keeps the size of its residual, so unequal variances do no harm."""
+
+    model: NullModel
+    subjects: NDArray[np.int64]  # by place in the layout
+
+    def __call__(self, rng: np.random.Generator) -> Floats:
+        model = self.model
+        restored = model.residuals / np.sqrt(np.maximum(1 - model.leverage, 1e-12))
+        flipped = model.unexplained(restored * rng.choice([-1.0, 1.0], len(restored)))
+        return _standardised(flipped)[self.subjects]
+
+
+def make_design(adjusted: Adjusted, scoring: Scoring, folds: Any, split: str, rng: Any) -> Design:
+    study, residuals = adjusted.study, None
+    if study.trait is not None:
+        residuals = _standardised(adjusted.model.residuals)
+    elif adjusted.covariates is not None:
+        study = replace(study, strata=adjusted.bands, strata_labels=None)
     assigned, n_folds = assign_folds(study, folds, split, as_generator(rng))
-    design = Design(study, scoring, assigned, n_folds, "labels" if np.ndim(folds) else split)
+    split = "labels" if np.ndim(folds) else split
+    design = Design(study, adjusted, scoring, assigned, n_folds, split, residuals)
     if design.n_strata * n_folds > MAX_STRATA_TIMES_FOLDS:
         raise ValueError(
             f"{design.n_strata:,} strata times {n_folds} folds is over the limit of "
@@ -84,6 +115,41 @@ def make_design(study: Study, scoring: Scoring, folds: Any, split: str, rng: Any
     return design
 
 
+def ranking_design(adjusted: Adjusted, criterion: Criterion) -> Design:
+    """For ranking by tests, which takes no folds. Its study holds only what the ranking reads."""
+    study, residuals = replace(adjusted.study, strata=None, groups=None), None
+    if study.trait is not None:
+        model = adjusted.model
+        residuals = model.unexplained(_normal_scores(model.residuals))
+        residuals = _standardised(residuals, len(residuals) - model.n_parameters)
+    else:
+        bands = adjusted.bands
+        cases = np.bincount(bands, study.is_case)
+        has_both = (cases > 0) & (cases < np.bincount(bands))
+        if not has_both.any():
+            raise ValueError("The covariates separate the cases from the controls. Use fewer.")
+        if not (kept := has_both[bands]).all():
+            factors = study.factors.take(subjects=kept)
+            study = replace(study, factors=factors, is_case=study.is_case[kept])
+        study = replace(study, strata=(np.cumsum(has_both, dtype=np.int32) - 1)[bands[kept]])
+    folds = np.zeros(study.n_subjects, np.int32)
+    return Design(study, adjusted, Scoring(criterion, 0, True, None), folds, 1, "labels", residuals)
+
+
 def automatic_epsilon(study: Study) -> float:
     n, share = study.n_subjects, study.n_cases / study.n_subjects
-    return 0.25 * math.sqrt(share * (1 - share) * math.log(math.log(max(n, 3))) / n)
+    variance = share * (1 - share) if study.trait is None else 1
+    return 0.25 * math.sqrt(variance * math.log(math.log(max(n, 3))) / n)
+
+
+def _standardised(residuals: Floats, df: int | None = None) -> Floats:
+    scaled = residuals / (np.abs(residuals).max() or 1)  # whose squares cannot overflow
+    return scaled / (math.sqrt(np.square(scaled).sum() / max(df or len(scaled), 1)) or 1)
+
+
+def _normal_scores(residuals: Floats) -> Floats:
+    """Ties share a score, even where rounding has parted them."""
+    rounded = _standardised(residuals).round(9)
+    _, places, counts = np.unique(rounded, return_inverse=True, return_counts=True)
+    shares = (np.cumsum(counts) - counts / 2) / len(residuals)
+    return np.array([*map(NormalDist().inv_cdf, shares.tolist())])[places]

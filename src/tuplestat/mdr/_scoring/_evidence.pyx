@@ -42,6 +42,14 @@ cdef double surprise(double statistic, int df) noexcept nogil:
     return max(half - log(total) - log_scale, 0.0)
 
 
+def surprises(const double[::1] statistics, int df):
+    cdef double[::1] found = np.empty(statistics.shape[0])
+    cdef Py_ssize_t i
+    for i in range(statistics.shape[0]):
+        found[i] = surprise(statistics[i], df)
+    return np.asarray(found)
+
+
 @cython.final
 cdef class EvidenceScorer(SetScorer):
     cdef bint binomial
@@ -93,15 +101,21 @@ cdef class EvidenceScorer(SetScorer):
     cdef double* _numbers(self, Py_ssize_t count) except NULL:
         return <double*>self.memory.take(count * 8, False)
 
-    def score_sets(self, const int32_t[:, ::1] sets):
-        """The score of each row's set, or NaN if it has no subjects to compare."""
-        cdef Py_ssize_t row
-        cdef double[::1] scores = np.full(sets.shape[0], np.nan)
+    def score_singles(self, int32_t first, int32_t count, int n_levels):
+        """Of so many factors from `first`: each one's score, or NaN, and by level its subjects
+        and what their sum exceeds the null model's by."""
+        cdef int32_t factor, level
+        cdef double[::1] scores = np.full(count, np.nan)
+        cdef double[:, ::1] sizes = np.zeros((count, n_levels)), excess = np.zeros((count, n_levels))
         with nogil:
-            for row in range(sets.shape[0]):
-                if self.score(&sets[row, 0], <int>sets.shape[1]):
-                    scores[row] = self.scores[0] * self.unit
-        return np.asarray(scores)
+            for factor in range(first, first + count):
+                if not self.score(&factor, 1):
+                    continue
+                scores[factor - first] = self.scores[0] * self.unit
+                for level in range(self.n_cells):
+                    sizes[factor - first, level] = self.table[level].size
+                    excess[factor - first, level] = self.table[level].sum - self.table[level].expected
+        return np.asarray(scores), np.asarray(sizes), np.asarray(excess)
 
     cdef bint score(self, const int32_t* members, int order) noexcept nogil:
         cdef double joint, subset, evidence, least = self.least * self.unit

@@ -81,6 +81,8 @@ def _from_labels(study: Study, folds: Any) -> tuple[NDArray[np.int64], list[Any]
 
 def _check_class_sizes(study: Study, count: int) -> None:
     size, name = min((study.n_cases, "case"), (study.n_controls, "control"))
+    if study.trait is not None:
+        size, name = study.n_subjects, "subject"
     if size < count:
         fewer = InputError("Use {folds} or fewer", folds=Option("folds", size))
         raise InputError(
@@ -97,7 +99,7 @@ def _check_both_classes(
     study: Study, assigned: NDArray[np.int64], labels: list[Any], remedy: Any
 ) -> None:
     sizes = np.bincount(2 * assigned + study.is_case, minlength=2 * len(labels))
-    if sizes.min() == 0:
+    if study.trait is None and sizes.min() == 0:
         fold, is_case = divmod(int(sizes.argmin()), 2)
         name = "case" if is_case else "control"
         raise InputError(

@@ -18,6 +18,10 @@ from tuplestat.mdr._scoring._sorted_planes import Layout
 MAX_ORDER = 16
 MAX_CELLS = 65_536
 MAX_TABLE_ENTRIES = 100_000_000
+NO_SET_SCORED = (
+    "No set can be scored: among the subjects with no missing call in it, no case can be compared "
+    "with a control."
+)
 _WORDS_A_TASK = 20_000_000
 
 

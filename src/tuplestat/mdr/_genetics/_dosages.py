@@ -10,14 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from tuplestat._data._chromosomes import chromosome_key, guess_autosomes
 from tuplestat._data._factors import Levels
 from tuplestat._data._labels import HAPLOID
 from tuplestat._data._study import Study, find_names
 
 _COUNTS = {"0": 0, "1": 1, "2": 2, "0.0": 0, "1.0": 1, "2.0": 2}
 _PAIR = re.compile(r"([^/|]+?) ?[/|] ?([^/|]+)|([A-Za-z1-4-])[ _:]?([A-Za-z1-4-])")
-# X, Y and the mitochondrion, by name and by PLINK's number.
-_NOT_AUTOSOMES = frozenset(["x", "y", "m", "mt", "23", "24", "26"])
 
 
 def _alleles(label: Any) -> tuple[str, ...]:
@@ -105,8 +104,10 @@ def is_autosomal(study: Study) -> NDArray[np.bool_]:
     if study.variants is None:
         return np.ones(len(study.names), bool)
     chromosomes = study.variants["chromosome"].tolist()
-    autosomal = {
-        name: str(name).lower().removeprefix("chr") not in _NOT_AUTOSOMES
-        for name in set(chromosomes)
+    names = set(chromosomes) - {None}
+    count = guess_autosomes(names)
+    others = study.sex_chromosomes | {
+        x for x in names if chromosome_key(x, count) in ("x", "y", "mt")
     }
+    autosomal = {name: name not in others for name in {None, *names}}
     return np.fromiter(map(autosomal.__getitem__, chromosomes), bool, len(chromosomes))

@@ -21,9 +21,9 @@ from tuplestat._core._text import counted
 from tuplestat._core._threads import map_tasks
 from tuplestat._data._factors import Factors
 from tuplestat._data._study import Study
-from tuplestat.mdr._adjustment import _tiles
-from tuplestat.mdr._adjustment._dosages import code_dosages, is_autosomal, is_snp
-from tuplestat.mdr._adjustment._tiles import BLOCK_WIDTH, TILE_SNPS
+from tuplestat.mdr._genetics import _tiles
+from tuplestat.mdr._genetics._dosages import code_dosages, is_autosomal, is_snp
+from tuplestat.mdr._genetics._tiles import BLOCK_WIDTH, TILE_SNPS
 
 Floats = NDArray[np.float64]
 

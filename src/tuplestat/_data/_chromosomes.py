@@ -1,10 +1,16 @@
 """What chromosomes' names mean. PLINK numbers X, Y, XY and MT after a species' autosomes."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from tuplestat._core._errors import InputError, Remedy
 
 HUMAN_AUTOSOMES = 22
 MOST_AUTOSOMES = 95
 AFTER_AUTOSOMES = ("x", "y", "xy", "mt")
+_REGION = re.compile(r"([^:,;\s]+)(?::([0-9]{1,15})(-([0-9]{1,15})?)?)?")
 
 
 def chromosome_key(name: str, autosomes: int | None) -> str:
@@ -27,3 +33,22 @@ def guess_autosomes(chromosomes: Collection[str]) -> int | None:
 def sex_chromosomes(chromosomes: Collection[str], autosomes: int | None) -> frozenset[str]:
     """Birds have Z and W. The pseudo-autosomal XY has two copies in both sexes."""
     return frozenset(x for x in chromosomes if chromosome_key(x, autosomes) in ("x", "y", "z", "w"))
+
+
+def parse_regions(region: str | Sequence[str]) -> tuple[tuple[str, int, float], ...]:
+    regions = []
+    for text in [region] if isinstance(region, str) or not np.iterable(region) else region:
+        match = _REGION.fullmatch(re.sub(r"[,_ ](?=[0-9]{3}\b)|\s", "", str(text)))
+        start = int(match[2] or 0) if match else 0
+        end = np.inf
+        if match and match[2] and match[3] != "-":
+            end = int(match[4] or start)
+        if not match or end < start:
+            raise InputError(
+                "A region is written '6' or '6:29000000-34000000', not {text!r}. "
+                "For several, {remedy}.",
+                text=text,
+                remedy=Remedy("give a list", "repeat --region"),
+            )
+        regions.append((match[1], start, end))
+    return tuple(regions)

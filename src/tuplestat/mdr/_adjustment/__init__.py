@@ -1,1 +1,0 @@
-"""Covariates, and the principal components that stand for ancestry."""

@@ -1,0 +1,162 @@
+"""Linkage between factors, and a ranked list of sets cut into one entry a signal."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations, permutations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tuplestat._core._threads import poll
+from tuplestat._data._study import Study
+from tuplestat.mdr._genetics._dosages import code_dosages, is_snp
+from tuplestat.mdr._genetics._places import Places, are_placeholders
+
+LINKED_R2 = 0.2
+_CALLS_AT_ONCE = 1 << 24
+
+Rows = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Signals:
+    """Rows of a ranked list. ``end`` is the first that would have led one signal too many."""
+
+    leaders: list[int]
+    proxies: list[Rows]
+    end: int | None
+
+
+class Linkage:
+    """With no window, no factor is linked to another, and no set is nearby."""
+
+    def __init__(self, study: Study, window: int | None) -> None:
+        self._factors, self._window = study.factors, window
+        self._loci = None if are_placeholders(study.variants) else study.variants
+        self._dosages = code_dosages(study)
+        self.is_snp = is_snp(self._dosages)
+        # Other factors of up to three levels may well be genotypes, in some other coding.
+        ordinal = ~self.is_snp & (study.factors.n_levels <= 3)
+        self._dosages[ordinal, 1:4] = np.arange(min(3, self._dosages.shape[1] - 1))
+
+    def nearby(self, sets: NDArray[np.integer]) -> NDArray[np.bool_]:
+        if self._window is None or self._loci is None:
+            return np.zeros(len(sets), bool)
+        used, members = np.unique(sets, return_inverse=True)
+        return Places.of(self._loci, used).nearby(members.reshape(sets.shape), self._window)
+
+    def frequencies(self, factors: Sequence[int]) -> NDArray[np.float64]:
+        """Of the minor allele; NaN for a factor that is no SNP."""
+        counts = self._factors.take(factors).level_counts()[:, 1:]
+        dosages = np.nan_to_num(self._dosages[factors, 1 : 1 + counts.shape[1]]).astype(float)
+        shares = (dosages * counts).sum(1) / (2 * counts.sum(1))
+        return np.where(self.is_snp[factors], np.minimum(shares, 1 - shares), np.nan)
+
+    def r2_within(self, members: Sequence[int], table: NDArray[np.integer]) -> float:
+        """The largest between two of a set's factors, from the subjects in each of its cells."""
+        shape = self._factors.n_levels[list(members)].tolist()
+        codes = 1 + np.indices(shape).reshape(len(shape), -1)
+        dosages = self._dosages[np.array(members)[:, None], codes].astype(float)
+        centred = dosages - (dosages @ table / table.sum())[:, None]
+        products = (centred * table) @ centred.T
+        found = [
+            products[i, j] ** 2 / (products[i, i] * products[j, j])
+            for i, j in combinations(range(len(shape)), 2)
+            if min(products[i, i], products[j, j]) > 1e-9 and np.isfinite(products[i, j])
+        ]
+        return max(found, default=np.nan)
+
+    def signals(self, sets: NDArray[np.integer], top: int, *, by_place: bool = True) -> Signals:
+        """``sets`` has a row a set, best first. Each joins the first leader that it matches."""
+        if self._window is None:
+            leaders = list(range(min(top, len(sets))))
+            end = top if top < len(sets) else None
+            return Signals(leaders, [np.zeros(0, np.intp)] * len(leaders), end)
+        n_read = top + top // 2 + 1
+        while (found := self._signals(sets[:n_read], top, by_place)).end is None:
+            if n_read >= len(sets):
+                break
+            n_read *= 4
+        return found
+
+    def _signals(self, sets: NDArray[np.integer], top: int, by_place: bool) -> Signals:
+        used, inverse = np.unique(sets, return_inverse=True)
+        members, order = inverse.reshape(sets.shape), sets.shape[1]
+        places = Places.of(self._loci if by_place else None, used)
+        placed = places.chromosome >= 0
+        correlated = [] if placed.all() else self._correlated(used)
+        by_factor = np.argsort(members.ravel(), kind="stable") // order
+        starts = np.searchsorted(np.sort(members.ravel()), np.arange(len(used) + 1))
+        assert self._window is not None
+        everyone, window = np.arange(len(used)), self._window
+
+        def linked_to(factor: int) -> NDArray[np.bool_]:
+            linked = places.within(factor, everyone, window)
+            if correlated:
+                others = correlated[factor]
+                linked[others[~(placed[others] & placed[factor])]] = True
+            linked[factor] = True
+            return linked
+
+        is_free = np.ones(len(sets), bool)
+        leaders: list[int] = []
+        proxies = []
+        while is_free.any() and len(leaders) < top:
+            poll()
+            leader = int(is_free.argmax())
+            is_free[leader] = False
+            links = [linked_to(factor) for factor in members[leader]]
+            rarest = np.flatnonzero(min(links, key=np.count_nonzero))
+            rows = np.concatenate([by_factor[starts[j] : starts[j + 1]] for j in rarest])
+            rows = np.unique(rows[is_free[rows]])
+            rows = rows[_match([link[members[rows]] for link in links])]
+            is_free[rows] = False
+            leaders.append(leader)
+            proxies.append(rows)
+        end = int(is_free.argmax()) if is_free.any() else None
+        return Signals(
+            leaders, [rows if end is None else rows[rows < end] for rows in proxies], end
+        )
+
+    def _correlated(self, factors: NDArray[np.integer]) -> list[Rows]:
+        """For each, the places in ``factors`` of those that its dosage is linked to."""
+        step = max(16, min(2048, _CALLS_AT_ONCE // self._factors.n_subjects))
+        blocks = [factors[first : first + step] for first in range(0, len(factors), step)]
+        found: list[Rows] = []
+        for block in blocks:
+            own, linked = self._standardised(block), []
+            for other in blocks:
+                poll()
+                r = own @ (own if other is block else self._standardised(other)).T
+                linked.append(r * r >= LINKED_R2)
+            found += map(np.flatnonzero, np.hstack(linked))
+        return found
+
+    def _standardised(self, factors: NDArray[np.integer]) -> NDArray[np.float32]:
+        """Rows of length 1, in which a missing call has the mean."""
+        chosen = self._factors.take(factors)
+        counts = chosen.level_counts()
+        values = self._dosages[factors, : counts.shape[1]].astype(float)
+        counts = counts * np.isfinite(values)
+        mean = (np.nan_to_num(values) * counts).sum(1) / np.maximum(counts.sum(1), 1)
+        centred = np.nan_to_num(values - mean[:, None])
+        length = np.sqrt(np.maximum((centred**2 * counts).sum(1), 1e-9))
+        tables = (centred / length[:, None]).astype(np.float32)
+        rows = np.empty((len(factors), chosen.n_subjects), np.float32)
+        for row, table, codes in zip(rows, tables, chosen.codes(range(len(factors))), strict=True):
+            table.take(codes, out=row, mode="clip")
+        return rows
+
+
+def _match(links: list[NDArray[np.bool_]]) -> NDArray[np.bool_]:
+    """Whether a set's factors can be paired off with a leader's. ``links[i][row, j]`` says whether
+    the leader's i-th is linked to that row's j-th."""
+    matched = np.zeros(len(links[0]), bool)
+    possible = np.logical_and.reduce([link.any(1) for link in links])
+    for pairing in permutations(range(len(links))) if possible.any() else ():
+        matched |= np.logical_and.reduce([x[:, j] for x, j in zip(links, pairing, strict=True)])
+        if np.array_equal(matched, possible):
+            break
+    return matched

@@ -1,0 +1,120 @@
+"""Where factors lie on the genome."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, combinations
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tuplestat._core._errors import InputError, Option
+from tuplestat._core._text import listing
+from tuplestat._data._chromosomes import chromosome_key, guess_autosomes, parse_regions
+from tuplestat._data._study import Study, as_written, find_names, unknown_names
+
+WINDOW = 1_000_000
+_FEWEST_TO_SUSPECT = 10
+
+
+@dataclass(frozen=True)
+class Places:
+    """By factor, the number of its chromosome, or -1 if it is not placed, and its position."""
+
+    chromosome: NDArray[np.int64]
+    position: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, loci: Mapping[str, Any] | None, factors: NDArray[np.integer]) -> Places:
+        """For some of the factors that ``loci`` describes. PLINK writes 0 for what is unknown."""
+        numbers: dict[Any, int] = {}
+        pairs = [(-1, 0)] * len(factors)
+        for place, factor in enumerate(factors.tolist() if loci else ()):
+            assert loci is not None
+            name, position = loci["chromosome"][factor], loci["position"][factor]
+            if name not in (None, "0") and position > 0:
+                pairs[place] = numbers.setdefault(name, len(numbers)), position
+        return cls(*np.array(pairs, np.int64).reshape(-1, 2).T)
+
+    def within(self, first: Any, second: Any, window: int) -> NDArray[np.bool_]:
+        same = (self.chromosome[first] == self.chromosome[second]) & (self.chromosome[first] >= 0)
+        return same & (np.abs(self.position[first] - self.position[second]) <= window)
+
+    def nearby(self, sets: NDArray[np.integer], window: int) -> NDArray[np.bool_]:
+        """``sets`` has a row a set."""
+        near = np.zeros(len(sets), bool)
+        for first, second in combinations(sets.T, 2):
+            near |= self.within(first, second, window)
+        return near
+
+
+def nearby_sets(study: Study, sets: Sequence[Sequence[int]]) -> NDArray[np.bool_] | None:
+    """For sets of any orders, at the usual window. None if the factors have no positions."""
+    if study.variants is None or are_placeholders(study.variants):
+        return None
+    used, members = np.unique(np.fromiter(chain.from_iterable(sets), np.intp), return_inverse=True)
+    places, orders = Places.of(study.variants, used), np.fromiter(map(len, sets), np.intp)
+    near = np.zeros(len(sets), bool)
+    for order in np.unique(orders).tolist():
+        own = members[np.repeat(orders == order, orders)].reshape(-1, order)
+        near[orders == order] = places.nearby(own, WINDOW)
+    return near
+
+
+def are_placeholders(variants: Mapping[str, NDArray[Any]] | None) -> bool:
+    """Simulators and converters number the variants 1, 2, 3 in place of positions."""
+    if variants is None:
+        return False
+    steps = np.diff(variants["position"][variants["position"] > 0])
+    return len(steps) >= _FEWEST_TO_SUSPECT and bool(np.mean(steps == 1) > 0.5)
+
+
+def chromosome_extents(variants: Mapping[str, NDArray[Any]] | None) -> dict[str, tuple[int, int]]:
+    """The first and last position on each chromosome, in the order of the file."""
+    if variants is None or are_placeholders(variants):
+        return {}
+    extents: dict[str, tuple[int, int]] = {}
+    for name, _, positions in _runs(variants):
+        if name != "0" and len(known := positions[positions > 0]):
+            first, last = extents.get(name, (known[0], known[0]))
+            extents[name] = int(min(first, known.min())), int(max(last, known.max()))
+    return extents
+
+
+def _runs(variants: Mapping[str, NDArray[Any]]) -> list[tuple[str, int, NDArray[np.int64]]]:
+    """Of each run of variants on one chromosome: its name, where it starts, and the positions."""
+    names = variants["chromosome"]
+    starts = [0, *(1 + np.flatnonzero(names[1:] != names[:-1])).tolist()]
+    runs = zip(starts, np.split(variants["position"], starts[1:]), strict=True)
+    return [(names[start], start, own) for start, own in runs if names[start] is not None]
+
+
+def factors_in(study: Study, side: Sequence[Any]) -> NDArray[np.int32]:
+    """The positions of the factors that are named in ``side``, or lie in a region that is."""
+    side = as_written(side, study.names, study.left_out)
+    named = find_names(study.names, side)
+    found = [np.array([*named.values()], np.intp)]
+    others = [entry for entry in side if entry not in named and entry not in study.left_out]
+    runs = _runs(study.variants) if others and study.variants else []
+    autosomes = guess_autosomes([name for name, _, _ in runs])
+    keys = [chromosome_key(name, autosomes) for name, _, _ in runs]
+    for entry in others:
+        key = None
+        with suppress(InputError):
+            ((chromosome, first, last),) = parse_regions(str(entry))
+            key = chromosome_key(chromosome, autosomes)
+        if key not in keys:
+            raise unknown_names([entry], study.names, "factor or region" if runs else "factor")
+        for own_key, (_, start, positions) in zip(keys, runs, strict=True):
+            if own_key == key:
+                found.append(start + np.flatnonzero((first <= positions) & (positions <= last)))
+    if not len(factors := np.unique(np.concatenate(found)).astype(np.int32)):
+        raise InputError(
+            "One side of {between:name} has no factor that can be searched: {side}.",
+            between=Option("between"),
+            side=listing(side) or "it is empty",
+        )
+    return factors

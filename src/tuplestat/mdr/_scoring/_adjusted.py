@@ -1,0 +1,77 @@
+"""The null model of a study: its covariates, its principal components, and its bands of risk."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tuplestat._data._prepare import prepare_study
+from tuplestat._data._study import Study
+from tuplestat.mdr._significance import NullModel
+
+_FEW_RISKS = 24
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False)
+class Adjusted:
+    """A study, with all that its response is adjusted for."""
+
+    study: Study
+    components: Floats | None = None  # a column each
+
+    @cached_property
+    def covariates(self) -> Floats | None:
+        given = None if self.study.adjustment is None else self.study.adjustment.matrix
+        parts = [part for part in (given, self.components) if part is not None and part.size]
+        return np.hstack(parts) if parts else None
+
+    @cached_property
+    def model(self) -> NullModel:
+        study = self.study
+        response = study.is_case if study.trait is None else study.trait
+        return NullModel.fit(response, self.covariates, study.strata, study.groups)
+
+    @cached_property
+    def bands(self) -> NDArray[np.int32]:
+        """For a yes/no response, each subject's band of like risk under the null model."""
+        study = self.study
+        if self.covariates is not None:
+            risks = self.model.fitted.round(9)
+        elif study.strata is not None:
+            shares = np.bincount(study.strata, study.is_case) / np.bincount(study.strata)
+            risks = shares[study.strata]
+        else:
+            return np.zeros(study.n_subjects, np.int32)
+        edges = np.unique(risks)
+        if len(edges) > _FEW_RISKS:
+            # What a band leaves of the confounding shows sooner in a larger study.
+            count = min(max(math.ceil(math.sqrt(study.n_subjects / 200)), 10), _FEW_RISKS)
+            edges = np.sort(risks)[np.arange(1, count + 1) * len(risks) // count - 1]
+            edges = np.append(0, edges)  # those who are sure to be controls stay apart
+        return np.unique(np.searchsorted(edges, risks), return_inverse=True)[1].astype(np.int32)
+
+
+def adjust(X: Any, y: Any, options: Mapping[str, Any], n_components: int, workers: int) -> Adjusted:
+    """``options`` are those of `prepare_study`."""
+    study = prepare_study(X, y, workers=workers, **options)
+    if not n_components:
+        return Adjusted(study)
+    whole = study
+    if options.get("among") is not None:  # components of the searched SNPs would absorb effects
+        wider = {name: x for name, x in options.items() if not name.startswith(("among", "keep_"))}
+        whole = prepare_study(X, y, workers=workers, **wider | {"include": None})
+    return with_components(study, whole, n_components, workers)
+
+
+def with_components(study: Study, source: Study, count: int, workers: int) -> Adjusted:
+    from tuplestat.mdr._genetics._components import principal_components
+
+    return Adjusted(study, principal_components(source, count, workers))
