@@ -99,6 +99,7 @@ class HypothesisResult(Result):
             ("Blocks", self.blocks.describe()),
             ("Resamples", f"{len(self.null_distribution):,}, with {drawn} on the blocks"),
         ]
+        # Only results that were stored in version 1 have one.
         if (allowance := self.settings.get("skew_allowance", 0.0)) >= 0.05:
             facts.append(("Allowance for skew", f"{allowance:.1f} standard errors"))
         row = [f"{self.statistic:.5g}", f"{self.regenerative:.5g}", f"{self.pvalue:.3g}"]
