@@ -151,7 +151,7 @@ def test_signals_are_those_of_the_literal_clumping(spacing, order, top):
     if spacing:
         near = {s for s in ranked if any(is_linked(i, j) for i, j in combinations(s, 2))}
     expected = literal.clump([s for s in ranked if s not in near], is_linked, top)
-    found = mdr.discover(study, order=order, top=top)
+    found = mdr.discover(study, order=order, top=top, window=10**6)
     assert found.sets == list(expected)
     assert [found.members(i) for i in range(len(expected))] == list(expected.values())
     assert set(found.nearby["set"]) <= set(near)

@@ -15,7 +15,6 @@ from tuplestat.cli._search_options import (
 )
 from tuplestat.cli._shared import add_output_options, add_run_options, keywords
 from tuplestat.mdr._discovery import PLOT_KINDS
-from tuplestat.mdr._genetics._places import WINDOW
 from tuplestat.mdr._scoring._criteria import TEST_RANKINGS
 
 
@@ -32,9 +31,9 @@ def add_commands(commands: Any) -> None:
     add(
         "--window",
         type=_window,
-        default=WINDOW,
+        default="auto",
         metavar="BASES",
-        help=f"factors this near are linked (default {WINDOW}); none lists every set",
+        help="factors this near are linked (default auto: 1,000,000 or more); none lists every set",
     )
     add = parser.add_argument_group("further answers").add_argument
     add("--rule", action="store_true", help="the leading set's table of high and low risk")
@@ -45,11 +44,13 @@ def add_commands(commands: Any) -> None:
     parser.set_defaults(run=_run)
 
 
-def _window(text: str) -> int | None:
+def _window(text: str) -> int | str | None:
+    if text.lower() == "auto":
+        return "auto"
     try:
         return None if text.lower() == "none" else int(float(text.replace(",", "")))
     except (ValueError, OverflowError):
-        raise ArgumentTypeError(f"expected a number of bases or none, not {text!r}") from None
+        raise ArgumentTypeError(f"expected a number of bases, auto or none, not {text!r}") from None
 
 
 def _run(arguments: Namespace) -> None:

@@ -15,7 +15,6 @@ from tuplestat.mdr._discovery import DiscoveryResult
 from tuplestat.mdr._engine._conclude import run_search
 from tuplestat.mdr._engine._run import plan_run
 from tuplestat.mdr._engine._spec import SearchSpec
-from tuplestat.mdr._genetics._places import WINDOW
 from tuplestat.mdr._permutation import PermutationResult
 from tuplestat.mdr._result import SearchResult, build_result
 from tuplestat.mdr._scoring._tabulate import count_wins, score_sets
@@ -146,7 +145,7 @@ def discover(
     covariates: Any = None,
     pcs: int | str | None = "auto",
     between: Any = None,
-    window: int | None = WINDOW,
+    window: int | str | None = "auto",
     among: Any = None,
     exclude: Any = None,
     include: Any = None,
@@ -180,10 +179,11 @@ def discover(
     pcs : int or "auto"
         Principal components to adjust for. ``"auto"`` takes ten if there are 1,000 SNPs or more
         and their inflation factor is above 1.1, and beyond chance.
-    window : int or None
+    window : int, "auto" or None
         Factors within so many bases are linked; without positions, those with r² of 0.2 or more.
-        None lists every set by itself. The other options are those of `search`; ``folds``,
-        ``split`` and ``rng`` bear only on the accuracies.
+        ``"auto"`` is 1,000,000, widened if the study's linkage reaches further. None lists every
+        set by itself. The other options are those of `search`; ``folds``, ``split`` and ``rng``
+        bear only on the accuracies.
 
     Returns
     -------

@@ -65,6 +65,7 @@ class DiscoveryResult(Result):
     proxies: list[list[FactorSet]]
     effects: dict[str, NDArray[Any]]  # further columns of the table
     n_signals: int
+    reach: int | None  # the most bases between two factors of a nearby set
     is_cut_short: bool  # proxies and nearby sets filled the longest list before `top` signals
 
     frequencies: Floats  # of the minor allele, for each of described.factor_names
@@ -264,6 +265,7 @@ class DiscoveryResult(Result):
             inflation=self.inflation,
             method=self.described.tests.method,
             is_cut_short=self.is_cut_short,
+            reach=self.reach,
             n_by_order=self.described._limits.n_by_order,
             study=self.described.study,
             settings=self.settings,

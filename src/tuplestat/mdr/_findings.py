@@ -28,6 +28,7 @@ def discovery_report(
     inflation: float,
     method: str,
     is_cut_short: bool,
+    reach: int | None,
     n_by_order: Mapping[int, int],
     study: Mapping[str, Any],
     settings: Mapping[str, Any],
@@ -38,9 +39,10 @@ def discovery_report(
         ("Sets searched", f"{sets_in_words(n_by_order, settings)}; ranked by {ranking}"),
         ("Tests", method),
         ("Inflation", f"{inflation:.2f}, of the single factors"),
+        *([("Nearby", f"within {reach:,} bases; listed apart")] if len(nearby["set"]) else []),
         *(("Note", note) for note in study["notes"]),
     ]
-    notes = [*_of_signals(signals), *_of_nearby(nearby, settings), *_of_singles(singles)]
+    notes = [*_of_signals(signals), *_of_nearby(nearby, reach), *_of_singles(singles)]
     if not notes:
         notes = [
             "Nothing was found: no interaction, no set that acts together, and no main effect "
@@ -101,7 +103,7 @@ def _of_signals(signals: Table) -> list[str]:
     return notes
 
 
-def _of_nearby(nearby: Table, settings: Mapping[str, Any]) -> list[str]:
+def _of_nearby(nearby: Table, reach: int | None) -> list[str]:
     if not (rows := _significant(nearby, "conditional")) and not _significant(
         nearby, "interaction"
     ):
@@ -109,7 +111,7 @@ def _of_nearby(nearby: Table, settings: Mapping[str, Any]) -> list[str]:
     test = "conditional" if rows else "interaction"
     return [
         f"Possible haplotypes: {_named(nearby, _significant(nearby, test), test)}. Their factors "
-        f"lie within {settings['window']:,} bases, where one variant that was not typed can pass "
+        f"lie within {reach:,} bases, where one variant that was not typed can pass "
         "for an interaction."
     ]
 

@@ -16,9 +16,10 @@ from tuplestat._core._errors import InputWarning, Option
 from tuplestat._core._format import TRANSIENT, Fields, migrates, stored_as
 from tuplestat._core._report import Report
 from tuplestat._core._result import ConfidenceInterval, Result
+from tuplestat._data._study import Study
 from tuplestat.mdr import _comparisons
 from tuplestat.mdr._comparisons import Comparison, Differences, JointTest
-from tuplestat.mdr._genetics._places import nearby_sets
+from tuplestat.mdr._genetics._linkage import Linkage
 from tuplestat.mdr._inference._count_profile import CountProfile
 from tuplestat.mdr._inference._fit import Floats, Mask, Penalty
 from tuplestat.mdr._inference._influence import InfluenceValues
@@ -145,7 +146,8 @@ class SearchResult(Result):
     # What printing needs from the subjects, which are not stored.
     profile: _Deferred[Profile] = _Deferred()
     tests: _Deferred[SetTests | None] = _Deferred()  # version 1 of the format had none
-    is_nearby: Mask | None = None  # by set, if the factors have positions
+    # If the factors have positions: which sets are nearby, and within how many bases.
+    nearby: _Deferred[tuple[Mask, int] | None] = _Deferred()
     sufficient: int = 0  # the row of smallest_sufficient()
     uneven_losses: tuple[float, float] | None = None  # of the leading set
 
@@ -485,8 +487,8 @@ class SearchResult(Result):
             table["consistency"] = self.consistency
         if self.tests is not None:
             table |= self._pvalue_columns("interaction")
-        if self.is_nearby is not None:
-            table["nearby"] = self.is_nearby
+        if self.nearby is not None:
+            table["nearby"] = self.nearby[0]
         return table | self._rules.factor_columns()
 
     @cached_property
@@ -534,7 +536,7 @@ class SearchResult(Result):
             penalty=self.penalty,
             uneven_losses=self.uneven_losses,
             interaction=lambda: None if self.tests is None else self.pvalue(),
-            is_nearby=self.is_nearby,
+            nearby=self.nearby,
         )
 
     @property
@@ -665,6 +667,14 @@ def _profile_of(design: Design, scores: Scores, listing: Listing) -> Profile:
     return CountProfile.of(replace(listing, inflation=inflation, df=df), variance)
 
 
+def _nearby_of(study: Study, sets: Sequence[tuple[int, ...]]) -> tuple[Mask, int] | None:
+    if study.variants is None:
+        return None
+    linkage = Linkage(study, "auto")
+    near = linkage.nearby_of_any_orders(sets)
+    return None if near is None else (near, linkage.reach or 0)
+
+
 def _tests_of(design: Design, sets: Sequence[tuple[int, ...]], workers: int) -> SetTests:
     return test_sets(design.adjusted.model, design.study.factors, sets, workers=workers)
 
@@ -696,6 +706,7 @@ def _reduce_tables_by_stratum(stored: Fields) -> Fields:
         "profile": profile,
         "listing": listing,
         "tests": None,
+        "nearby": None,
     }
 
 
@@ -735,7 +746,7 @@ def build_result(
         first_cell=scores.first_cell,
         profile=partial(_profile_of, design, scores, listing),
         tests=partial(_tests_of, design, scores.sets, workers),
-        is_nearby=nearby_sets(study, scores.sets),
+        nearby=partial(_nearby_of, study, scores.sets),
         design=design,
         listing=listing,
         settings=settings,

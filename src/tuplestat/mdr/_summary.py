@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from tuplestat._core._report import Report
 from tuplestat._core._text import pvalue_text, some
-from tuplestat.mdr._genetics._places import WINDOW
 from tuplestat.mdr._inference._fit import Floats, Penalty
 from tuplestat.mdr._inference._limits import Limits
 from tuplestat.mdr._inference._listing import Rows
@@ -50,7 +49,7 @@ class Summary:
     interaction: Callable[
         [], Floats | None
     ]  # the family-wise p-values, which a figure does without
-    is_nearby: NDArray[np.bool_] | None
+    nearby: tuple[NDArray[np.bool_], int] | None
 
     def report(self) -> Report:
         rows, searched = self._printed_rows(), self.limits.searched
@@ -151,15 +150,16 @@ class Summary:
         ]
 
     def haplotypes(self, rows: Rows) -> list[str]:
-        if not (names := [label(self.sets[row]) for row in rows if self._is_nearby(row)]):
+        names = [label(self.sets[row]) for row in rows if self._is_nearby(row)]
+        if self.nearby is None or not names:
             return []
         return [
             f"No more than possible haplotypes: {some(names)}. Their factors lie within "
-            f"{WINDOW:,} bases, where one variant that was not typed can pass for several."
+            f"{self.nearby[1]:,} bases, where one untyped variant can pass for several."
         ]
 
     def _is_nearby(self, row: int) -> bool:
-        return self.is_nearby is not None and bool(self.is_nearby[row])
+        return self.nearby is not None and bool(self.nearby[0][row])
 
     def _interacts(self, row: int) -> str:
         if (

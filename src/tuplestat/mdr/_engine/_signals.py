@@ -83,6 +83,7 @@ def conclude_discovery(run: SearchRun, listed: Listed) -> DiscoveryResult:
         searched=True,
         workers=run.workers,
     )
+    object.__setattr__(described, "nearby", None)  # the discovery has a window of its own
     sizes = np.split(scores.counts.sum((1, 2)), scores.first_cell[1:-1])
     singles = run.ranked.singles
     return DiscoveryResult(
@@ -94,6 +95,7 @@ def conclude_discovery(run: SearchRun, listed: Listed) -> DiscoveryResult:
         ],
         effects={**_effects(described), "r2": np.array([*map(linkage.r2_within, sets, sizes)])},
         n_signals=len(listed.signals),
+        reach=linkage.reach,
         is_cut_short=listed.is_cut_short and len(listed.signals) < run.spec.top,
         frequencies=linkage.frequencies(sorted({j for members in sets for j in members})),
         main_effects=_main_effects(run, linkage),

@@ -13,7 +13,6 @@ from tuplestat._core._checks import check_choice, check_flag, check_integer, che
 from tuplestat._core._errors import InputError, Option
 from tuplestat._data._prepare import in_subjects_order
 from tuplestat._data._table import list_names
-from tuplestat.mdr._genetics._places import WINDOW
 from tuplestat.mdr._scoring._adjusted import Adjusted, adjust, with_components
 from tuplestat.mdr._scoring._criteria import RANKINGS, TEST_RANKINGS, Scoring
 from tuplestat.mdr._scoring._design import Design, automatic_epsilon, make_design, ranking_design
@@ -72,7 +71,7 @@ class SearchSpec:
     consistency: bool = False
     rng: Any = 0
     n_resamples: int = 0
-    window: int | None = WINDOW
+    window: int | str | None = "auto"
 
     @classmethod
     def of_call(cls, arguments: Mapping[str, Any]) -> SearchSpec:
@@ -93,7 +92,9 @@ class SearchSpec:
         self.pooled = check_flag("pooled", self.pooled)
         self.penalty = _check_penalty(self.penalty)
         self.pcs, self.between = _check_components(self.pcs), _check_between(self.between)
-        if self.window is not None:
+        if isinstance(self.window, str):
+            check_choice("window", self.window, ["auto"])
+        elif self.window is not None:
             self.window = check_integer("window", self.window, 0, 2**62)
         self.consistency = check_flag("consistency", self.consistency)
         self.n_resamples = int(self.n_resamples)

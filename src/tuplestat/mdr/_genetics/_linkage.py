@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 from tuplestat._core._threads import poll
 from tuplestat._data._study import Study
 from tuplestat.mdr._genetics._dosages import code_dosages, is_snp
-from tuplestat.mdr._genetics._places import Places, are_placeholders
+from tuplestat.mdr._genetics._places import WINDOW, Places, are_placeholders, chromosome_runs
 
 LINKED_R2 = 0.2
 _CALLS_AT_ONCE = 1 << 24
+_SAMPLED_PAIRS, _FEWEST_PAIRS = 512, 20
+_BEYOND_CHANCE = 2.5
 
 Rows = NDArray[np.intp]
 
@@ -30,22 +32,69 @@ class Signals:
 
 
 class Linkage:
-    """With no window, no factor is linked to another, and no set is nearby."""
+    """With no window, no factor is linked to another, and no set is nearby.
 
-    def __init__(self, study: Study, window: int | None) -> None:
-        self._factors, self._window = study.factors, window
+    ``reach`` is how far apart the factors of a nearby set may lie. It is the window, unless that
+    is "auto" and the study's linkage goes further, as in livestock and laboratory stocks.
+    """
+
+    def __init__(self, study: Study, window: int | str | None) -> None:
+        self._factors, self._window = study.factors, WINDOW if isinstance(window, str) else window
         self._loci = None if are_placeholders(study.variants) else study.variants
         self._dosages = code_dosages(study)
         self.is_snp = is_snp(self._dosages)
         # Other factors of up to three levels may well be genotypes, in some other coding.
         ordinal = ~self.is_snp & (study.factors.n_levels <= 3)
         self._dosages[ordinal, 1:4] = np.arange(min(3, self._dosages.shape[1] - 1))
+        self.reach = self._window
+        if window == "auto" and self._loci is not None:
+            self.reach = self._find_reach(chromosome_runs(self._loci))
+
+    def _find_reach(self, runs: Sequence[tuple[str, int, NDArray[np.int64]]]) -> int:
+        """Doubles the distance while SNPs so far apart are more alike than any two are."""
+        snps, along = [], []
+        numbers: dict[str, int] = {}
+        for name, start, positions in runs:
+            kept = np.flatnonzero((positions > 0) & self.is_snp[start : start + len(positions)])
+            if name != "0":
+                snps.append(start + kept)
+                along.append(positions[kept] + (numbers.setdefault(name, len(numbers)) << 40))
+        if sum(map(len, snps)) < _FEWEST_PAIRS:
+            return WINDOW
+        ranking = np.argsort(np.concatenate(along), kind="stable")
+        factors, at = np.concatenate(snps)[ranking], np.concatenate(along)[ranking]
+        count = min(len(at), _SAMPLED_PAIRS, max(_CALLS_AT_ONCE // self._factors.n_subjects, 64))
+        anchors = np.arange(count) * len(at) // count
+        own = self._standardised(factors[anchors])
+
+        def likeness(partners: Rows) -> NDArray[np.float32]:
+            return np.abs(np.einsum("ij,ij->i", own, self._standardised(factors[partners])))
+
+        usual, reach = likeness(np.roll(anchors, count // 2)), WINDOW
+        while True:
+            partners = np.minimum(np.searchsorted(at, at[anchors] + reach), len(at) - 1)
+            gaps = at[partners] - at[anchors]
+            if (found := (reach <= gaps) & (gaps < 2 * reach)).sum() < _FEWEST_PAIRS:
+                return reach
+            excess = (likeness(partners) - usual)[found]
+            if excess.mean() <= _BEYOND_CHANCE * excess.std() / np.sqrt(len(excess)):
+                return reach
+            reach *= 2
 
     def nearby(self, sets: NDArray[np.integer]) -> NDArray[np.bool_]:
-        if self._window is None or self._loci is None:
+        if self.reach is None or self._loci is None:
             return np.zeros(len(sets), bool)
         used, members = np.unique(sets, return_inverse=True)
-        return Places.of(self._loci, used).nearby(members.reshape(sets.shape), self._window)
+        return Places.of(self._loci, used).nearby(members.reshape(sets.shape), self.reach)
+
+    def nearby_of_any_orders(self, sets: Sequence[Sequence[int]]) -> NDArray[np.bool_] | None:
+        """None if the factors have no positions."""
+        if self._loci is None:
+            return None
+        orders, near = np.fromiter(map(len, sets), np.intp), np.zeros(len(sets), bool)
+        for order in np.unique(orders).tolist():
+            near[orders == order] = self.nearby(np.array([s for s in sets if len(s) == order]))
+        return near
 
     def frequencies(self, factors: Sequence[int]) -> NDArray[np.float64]:
         """Of the minor allele; NaN for a factor that is no SNP."""
@@ -86,17 +135,18 @@ class Linkage:
         members, order = inverse.reshape(sets.shape), sets.shape[1]
         places = Places.of(self._loci if by_place else None, used)
         placed = places.chromosome >= 0
-        correlated = [] if placed.all() else self._correlated(used)
+        by_place_alone = placed.all() and self.reach == self._window
+        correlated = [] if by_place_alone else self._correlated(used)
         by_factor = np.argsort(members.ravel(), kind="stable") // order
         starts = np.searchsorted(np.sort(members.ravel()), np.arange(len(used) + 1))
-        assert self._window is not None
-        everyone, window = np.arange(len(used)), self._window
+        everyone, window, reach = np.arange(len(used)), self._window or 0, self.reach or 0
 
         def linked_to(factor: int) -> NDArray[np.bool_]:
             linked = places.within(factor, everyone, window)
             if correlated:
                 others = correlated[factor]
-                linked[others[~(placed[others] & placed[factor])]] = True
+                unplaced = ~(placed[others] & placed[factor])
+                linked[others[unplaced | places.within(factor, others, reach)]] = True
             linked[factor] = True
             return linked
 

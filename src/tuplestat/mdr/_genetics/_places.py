@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, combinations
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -51,19 +51,6 @@ class Places:
         return near
 
 
-def nearby_sets(study: Study, sets: Sequence[Sequence[int]]) -> NDArray[np.bool_] | None:
-    """For sets of any orders, at the usual window. None if the factors have no positions."""
-    if study.variants is None or are_placeholders(study.variants):
-        return None
-    used, members = np.unique(np.fromiter(chain.from_iterable(sets), np.intp), return_inverse=True)
-    places, orders = Places.of(study.variants, used), np.fromiter(map(len, sets), np.intp)
-    near = np.zeros(len(sets), bool)
-    for order in np.unique(orders).tolist():
-        own = members[np.repeat(orders == order, orders)].reshape(-1, order)
-        near[orders == order] = places.nearby(own, WINDOW)
-    return near
-
-
 def are_placeholders(variants: Mapping[str, NDArray[Any]] | None) -> bool:
     """Simulators and converters number the variants 1, 2, 3 in place of positions."""
     if variants is None:
@@ -77,14 +64,16 @@ def chromosome_extents(variants: Mapping[str, NDArray[Any]] | None) -> dict[str,
     if variants is None or are_placeholders(variants):
         return {}
     extents: dict[str, tuple[int, int]] = {}
-    for name, _, positions in _runs(variants):
+    for name, _, positions in chromosome_runs(variants):
         if name != "0" and len(known := positions[positions > 0]):
             first, last = extents.get(name, (known[0], known[0]))
             extents[name] = int(min(first, known.min())), int(max(last, known.max()))
     return extents
 
 
-def _runs(variants: Mapping[str, NDArray[Any]]) -> list[tuple[str, int, NDArray[np.int64]]]:
+def chromosome_runs(
+    variants: Mapping[str, NDArray[Any]],
+) -> list[tuple[str, int, NDArray[np.int64]]]:
     """Of each run of variants on one chromosome: its name, where it starts, and the positions."""
     names = variants["chromosome"]
     starts = [0, *(1 + np.flatnonzero(names[1:] != names[:-1])).tolist()]
@@ -98,7 +87,7 @@ def factors_in(study: Study, side: Sequence[Any]) -> NDArray[np.int32]:
     named = find_names(study.names, side)
     found = [np.array([*named.values()], np.intp)]
     others = [entry for entry in side if entry not in named and entry not in study.left_out]
-    runs = _runs(study.variants) if others and study.variants else []
+    runs = chromosome_runs(study.variants) if others and study.variants else []
     autosomes = guess_autosomes([name for name, _, _ in runs])
     keys = [chromosome_key(name, autosomes) for name, _, _ in runs]
     for entry in others:
