@@ -40,7 +40,6 @@ def test_known_accuracies(shared_data, file, names, accuracy):
     ("file", "message"),
     [
         ("gametes_mixed.tsv.gz", "'M0P0', 'M0P1'"),
-        ("gametes_quantitative.tsv.gz", "binary"),
         ("gametes_three_classes.txt", "binary"),
     ],
 )

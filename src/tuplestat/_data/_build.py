@@ -50,7 +50,7 @@ def build_study(table: Table, roles: Roles, request: Request) -> Study:
     bins, missing = check_bins(request.bins), request.missing_codes
     covariates = read_covariates(roles.covariates, roles.categorical, missing)
     response, roster = _choose_subjects(table, roles, covariates, request)
-    adjustment = make_adjustment(covariates, roster.kept, response.is_case) if covariates else None
+    adjustment = make_adjustment(covariates, roster.kept, response) if covariates else None
     table = _set_roles_aside(table, roles)
     chosen, named = _choose_factors(table, roles, request)
     table, chosen = settle_wide_columns(table, chosen, roster.kept, bins, missing)
@@ -90,6 +90,7 @@ def build_study(table: Table, roles: Roles, request: Request) -> Study:
         sex_chromosomes=table.sex_chromosomes,
         strata_names=tuple(roles.strata),
         n_incomplete=searchable.n_incomplete,
+        trait=None if response.trait is None else response.trait[rows],
     )
 
 
@@ -107,15 +108,17 @@ def settings_of(roles: Roles, request: Request) -> dict[str, Any]:
 def _choose_subjects(
     table: Table, roles: Roles, covariates: Sequence[Covariate], request: Request
 ) -> tuple[Response, Roster]:
-    missing = request.missing_codes or frozenset()
+    missing = request.missing_codes
     wanted = np.ones(table.factors.n_subjects, bool)
     for unwanted, _ in table.dropped:
         wanted &= ~unwanted
-    response = read_response(roles.response, roles.response_name, request.case, missing, wanted)
+    response = read_response(
+        roles.response, roles.response_name, request.case, missing, wanted, request.quantitative
+    )
     gaps = [(np.isnan(x.values), f"with no value of {x.name!r}") for x in covariates]
     groups = next(iter(roles.groups.values()), None)
     dropped = [*table.dropped, *gaps]
-    return response, choose_subjects(response, roles.strata, groups, request.missing_codes, dropped)
+    return response, choose_subjects(response, roles.strata, groups, missing, dropped)
 
 
 def _set_roles_aside(table: Table, roles: Roles) -> Table:

@@ -23,6 +23,7 @@ def prepare_study(
     exclude: Any = None,
     include: Any = None,
     case: Any = None,
+    quantitative: bool | None = None,
     missing: Any = None,
     bins: Any = None,
     strata: Any = None,
@@ -47,10 +48,16 @@ def prepare_study(
         )
         if value is not None or isinstance(X, Study)
     }
-    request = Request(among, exclude, include, case, missing, bins, **keep)
+    request = Request(
+        among, exclude, include, case, missing, bins, quantitative=quantitative, **keep
+    )
     if isinstance(X, Study):
         if y is not None:
             raise TypeError("A Study has its own response, so y must be left out.")
+        if quantitative is not None and quantitative != (X.trait is not None):
+            raise ValueError(
+                "A Study keeps its kind of response. Give quantitative= as you read it."
+            )
         options = (among, exclude, case, missing, bins, strata, groups, covariates)
         untouched = all(x is None for x in options)
         ready = not X.unpacked and not set(include).difference(X.names if include else ())
@@ -87,6 +94,8 @@ def _revise(study: Study, request: Request, strata: Any, groups: Any, covariates
         groups = Column(study.groups)
     table = Table.of(study)
     response = Column(study.is_case.view("u1"), (study.control, study.case))
+    if study.trait is not None:
+        response = Column(study.trait)
     roles = find_roles(Aligner(table, study=study), response, strata, groups, covariates)
     if study.response is not None:
         barred = {**roles.barred, study.response: "response"}
@@ -117,4 +126,6 @@ def _on_top_of(study: Study, table: Table, request: Request) -> Request:
     if isinstance(bins, Mapping) and bins == study.bins:  # its factors have been cut already
         bins = {name: bins[name] for name in find_exposures(table, bins)}
     case = study.case if request.case is None else request.case
-    return replace(request, case=case, missing=missing, bins=bins)
+    return replace(
+        request, case=case, missing=missing, bins=bins, quantitative=study.trait is not None
+    )

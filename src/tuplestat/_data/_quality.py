@@ -13,7 +13,7 @@ from tuplestat._data._factors import Factors, Levels, Recoding
 from tuplestat._data._labels import HAPLOID, IUPAC, is_iupac, label_key, stray_calls
 
 MAX_MISSING = 0.25
-_SUSPECT_CODES = {-1, -9, -99, -127, -128, -999, -9999, 9, 99, 255, 999, 9999}
+SUSPECT_CODES = {-1, -9, -99, -127, -128, -999, -9999, 9, 99, 255, 999, 9999}
 
 
 def check_missing(missing: Any) -> frozenset[Any]:
@@ -75,7 +75,7 @@ def _suspect_code(levels: Levels, beside_dosages: bool, typed: bool) -> Any:
     if typed and (strays := stray_calls(levels)):
         return strays[0]
     keys = {label_key(level) for level in levels}
-    suspects, calls = keys & _SUSPECT_CODES, keys - _SUSPECT_CODES
+    suspects, calls = keys & SUSPECT_CODES, keys - SUSPECT_CODES
     if not suspects or not calls:
         return None
     code = min(suspects)
@@ -113,27 +113,27 @@ def refuse_doubtful_levels(
         name = names[int(np.argmax(chosen & (tally.kind_of == kind)))]
         if infinite:
             raise ValueError(f"Column {name!r} holds {infinite[0]}. Use NaN for a missing call.")
-        raise _ask_about(code, f"Column {name!r} has the values {listing(levels)}")
+        raise ask_about(code, f"Column {name!r} has the values {listing(levels)}")
 
 
 def refuse_doubtful_code(levels: Levels, name: Any) -> None:
     if (code := _suspect_code(levels, beside_dosages=False, typed=False)) is not None:
-        raise _ask_about(code, f"Column {name!r} has the values {listing(levels)}")
+        raise ask_about(code, f"Column {name!r} has the values {listing(levels)}")
 
 
 def refuse_doubtful_number(numbers: NDArray[np.float64], name: Any) -> None:
     """-9 or 999 among ages would pass unseen into a bin or a regression."""
     numbers = numbers[~np.isnan(numbers)]
-    for code in {numbers.min(initial=0), numbers.max(initial=0)} & (_SUSPECT_CODES - {-1, 9}):
+    for code in {numbers.min(initial=0), numbers.max(initial=0)} & (SUSPECT_CODES - {-1, 9}):
         rest = numbers[numbers != code]
         if code < 0 and not (rest < 0).any():
             finding = f"Column {name!r} has {code:g} as its only negative value"
-            raise _ask_about(int(code), finding)
+            raise ask_about(int(code), finding)
         if len(rest) and np.abs(rest - code).min() > np.ptp(rest) > 0:
-            raise _ask_about(int(code), f"Column {name!r} has {code:g}, far from its other values")
+            raise ask_about(int(code), f"Column {name!r} has {code:g}, far from its other values")
 
 
-def _ask_about(code: Any, finding: str) -> ValueError:
+def ask_about(code: Any, finding: str) -> ValueError:
     return InputError(
         "{finding}. If {code!r} means a missing call, pass {as_missing}. "
         "If it is a real value, pass {as_level}.",

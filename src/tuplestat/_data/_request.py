@@ -29,10 +29,13 @@ class Request:
     max_missing: float = MAX_MISSING
     keep_sex_chromosomes: bool = False
     keep_uneven_calls: bool = False
+    quantitative: bool | None = None
 
     def __post_init__(self) -> None:
         check_flag("keep_sex_chromosomes", self.keep_sex_chromosomes)
         check_flag("keep_uneven_calls", self.keep_uneven_calls)
+        if self.quantitative is not None:
+            check_flag("quantitative", self.quantitative)
 
     def spelt_as(self, table: Table) -> "Request":
         """With all names in the table's letter case."""

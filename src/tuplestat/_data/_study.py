@@ -1,4 +1,4 @@
-"""A case-control study, ready to search."""
+"""A study, ready to search."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -68,7 +68,7 @@ class Adjustment:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Study:
-    """Factors and a two-valued response, from `io.read_study` or `io.make_study`.
+    """Factors and a response, from `io.read_study` or `io.make_study`.
 
     A study stands for ``X`` and ``y`` in every function of `tuplestat.mdr`.
 
@@ -79,7 +79,9 @@ class Study:
     factors : Factors
         The calls, at about two bits each.
     is_case : ndarray of bool
-        One value a subject.
+        One value a subject; all False for a quantitative trait.
+    trait : ndarray of float or None
+        Each subject's value, if the response is quantitative.
     response, case, control
         The name of the response, if it has one, and the labels of its two classes.
     left_out : dict
@@ -196,9 +198,12 @@ class Study:
         return pd.DataFrame(columns, index=self.subject_ids)
 
     def __repr__(self) -> str:
+        named = "" if self.response is None else f" ({self.response!r})"
         lines = [
             f"Study of {counted(self.n_cases, 'case')} ({self.case!r}) and "
-            f"{counted(self.n_controls, 'control')} ({self.control!r})",
+            f"{counted(self.n_controls, 'control')} ({self.control!r})"
+            if self.trait is None
+            else f"Study of {counted(self.n_subjects, 'subject')} with a quantitative trait{named}",
             f"{counted(len(self.names), 'factor')}: {listing(self.names)}",
         ]
         if self.left_out:

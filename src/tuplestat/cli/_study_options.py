@@ -11,7 +11,7 @@ _KEYWORDS = (
     *("response", "case", "phenotypes", "id_column", "among", "exclude", "missing", "bins"),
     *("strata", "groups", "min_maf", "max_missing", "region", "snps", "subjects"),
     *("exclude_subjects", "sheet", "decimal", "header", "sep", "autosomes"),
-    *("keep_sex_chromosomes", "keep_uneven_calls"),
+    *("keep_sex_chromosomes", "keep_uneven_calls", "quantitative"),
 )
 
 
@@ -46,7 +46,13 @@ def add_study_options(parser: ArgumentParser) -> None:
         help="delimited text, PLINK .bed/.ped/.raw, VCF/BCF, Excel or Parquet",
     )
     add = parser.add_argument_group("study").add_argument
-    add("--response", metavar="NAME", help="the column of cases and controls")
+    add("--response", metavar="NAME", help="the column of cases and controls, or of a trait")
+    add(
+        "--quantitative",
+        action="store_true",
+        default=None,
+        help="the response is a count or a measurement, though it has few values",
+    )
     add("--case", metavar="LABEL", help="the label of the cases, where it is not plain")
     add(
         "--phenotypes",

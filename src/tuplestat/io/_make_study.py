@@ -34,6 +34,7 @@ def make_study(
     allele_2: Any = None,
     covariates: Any = None,
     case: Any = None,
+    quantitative: bool | None = None,
     among: Sequence[Any] | None = None,
     exclude: Sequence[Any] | None = None,
     exposures: Sequence[Any] | None = None,
@@ -51,7 +52,7 @@ def make_study(
     keep_sex_chromosomes: bool = False,
     keep_uneven_calls: bool = False,
 ) -> Study:
-    """Make a case-control study of data in memory.
+    """Make a study of data in memory.
 
     Rows are matched by position. A pandas index is matched with the subjects' IDs, or refused.
 
@@ -73,7 +74,7 @@ def make_study(
         The alleles at each place. Results report them; the calls keep their own labels.
     covariates : data frame or dict of sequences, optional
         Further columns, which ``y``, ``strata``, ``groups`` and ``exposures`` can name.
-    case, among, exclude, exposures, missing, bins, strata, groups : optional
+    case, quantitative, among, exclude, exposures, missing, bins, strata, groups : optional
         As in `read_study`.
     min_maf, max_missing, region, snps, subjects, exclude_subjects : optional
         The filters of `read_study`.
@@ -138,6 +139,7 @@ def make_study(
         filters.max_missing,
         keep_sex_chromosomes,
         keep_uneven_calls,
+        quantitative,
     )
     return build_study(table, find_roles(replace(aligner, table=table), y, strata, groups), request)
 

@@ -30,7 +30,7 @@ from tuplestat.io._tabular._sheets import check_decimal, check_header, check_sep
 
 
 def _with_plink_coding(
-    table: Table, response: Any, joined: Sequence[Phenotypes], source: str
+    table: Table, response: Any, joined: Sequence[Phenotypes], source: str, quantitative: bool
 ) -> Table:
     """Reads the response as PLINK would, where it comes from or goes with a file of genotypes."""
     if owner := next((x for x in reversed(joined) if response in x.columns), None):
@@ -41,14 +41,18 @@ def _with_plink_coding(
         from_plink = True
     else:
         return table
-    column, notes = plink_response(table.column(response), source, from_plink)
+    column, notes = plink_response(table.column(response), source, from_plink and not quantitative)
     return replace(
         table, covariates={**table.covariates, response: column}, notes=table.notes + notes
     )
 
 
 def _default_response(
-    table: Table, joined: Sequence[Phenotypes], taken: Collection[Any], source: str
+    table: Table,
+    joined: Sequence[Phenotypes],
+    taken: Collection[Any],
+    source: str,
+    quantitative: bool,
 ) -> Any:
     """``taken`` names the columns that the user wants for something else."""
     is_table = table.variants is None and "PHENOTYPE" not in table.covariates
@@ -65,6 +69,7 @@ def _default_response(
         if len(names) == 1 and not own:
             return names[0]
         possible = [name for name in names if may_be_response(name, columns[name].levels()[1])]
+        possible = names if quantitative else possible
         # The table may hold only exposures, so its name must speak for a column to replace `own`.
         return guess_response(names, [*own, *possible], " and ".join(x.source for x in joined))
     if "PHENOTYPE" in table.covariates:
@@ -75,6 +80,10 @@ def _default_response(
             "Give a table of subject IDs and responses with {option}.",
             source=source,
             option=Option("phenotypes"),
+        )
+    if quantitative:
+        return guess_response(
+            names, [x for j in table.unpacked if (x := table.names[j]) not in taken], source
         )
     tally = tally_levels(table.factors, np.ones(table.factors.n_subjects, bool), ())
     # Columns of calls come in few kinds, and a name without digits rules none out.
@@ -94,6 +103,7 @@ def read_study(
     case: Any = None,
     phenotypes: Any = None,
     *,
+    quantitative: bool | None = None,
     among: Sequence[str] | None = None,
     exclude: Sequence[str] | None = None,
     exposures: Sequence[str] | None = None,
@@ -116,20 +126,23 @@ def read_study(
     keep_sex_chromosomes: bool = False,
     keep_uneven_calls: bool = False,
 ) -> Study:
-    """Read a case-control study.
+    """Read a study of cases and controls, or of a quantitative trait.
 
     Parameters
     ----------
     path : str or path
         PLINK .bed, .ped or .raw; VCF or BCF; Excel; Parquet; anything else is delimited text.
     response : str, optional
-        The column with cases and controls, in the file or in ``phenotypes``. By default it is
+        The column with the outcome, in the file or in ``phenotypes``. By default it is
         PLINK's phenotype, the one column named like ``class`` or ``status``, or the one column
         that could be one. Where there are two readings, it is asked for.
     case : optional
         The label of the cases, where the two labels do not make it plain.
     phenotypes : path, data frame or a list of them, optional
         Tables that are joined to the genotypes by subject ID, such as PLINK's .eigenvec.
+    quantitative : bool, optional
+        Whether the response is a count or a measurement. By default it is if it has five or more
+        different numbers, not counting usual codes for 'unknown'.
     among, exclude, missing, bins, strata, groups : optional
         As in `mdr.search`. Strata, groups and ``among`` can name columns of ``phenotypes``, or
         PLINK's ``FID`` and ``SEX``.
@@ -203,9 +216,11 @@ def read_study(
 
     if response is None:
         taken = [*needed, *list_names(among, "among"), *list_names(exposures, "exposures")]
-        response = _default_response(table, joined, set(table.spelt(taken)), path.name)
+        response = _default_response(
+            table, joined, set(table.spelt(taken)), path.name, bool(quantitative)
+        )
     response = table.spelt([response])[0]
-    table = _with_plink_coding(table, response, joined, path.name)
+    table = _with_plink_coding(table, response, joined, path.name, bool(quantitative))
     request = Request(
         among,
         exclude,
@@ -217,5 +232,6 @@ def read_study(
         filters.max_missing,
         keep_sex_chromosomes,
         keep_uneven_calls,
+        quantitative,
     )
     return build_study(table, find_roles(Aligner(table), response, strata, groups), request)

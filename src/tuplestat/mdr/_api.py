@@ -31,6 +31,7 @@ def search(
     include: Any = None,
     between: Any = None,
     case: Any = None,
+    quantitative: bool | None = None,
     missing: Any = None,
     bins: Any = None,
     strata: Any = None,
@@ -63,7 +64,7 @@ def search(
         One row a subject and one column a factor, with up to 32 levels. Each set is scored on the
         subjects that have no missing call in it.
     y : array_like or column name, optional
-        The response, with two labels. A ``Study`` has its own.
+        The response: two labels, or a quantitative trait. A ``Study`` has its own.
     order : int or sequence of int
         The number of factors in a set.
     top : int
@@ -78,6 +79,9 @@ def search(
         name, a region such as ``"6:29000000-34000000"``, or a list of them.
     case : optional
         The label of the cases, where the labels do not make it plain.
+    quantitative : bool, optional
+        Whether ``y`` is a count or a measurement. By default it is if it has five or more different
+        numbers, not counting usual codes for 'unknown'.
     missing : optional
         Further codes for a missing call, such as -9.
     bins : int, optional
@@ -150,6 +154,7 @@ def discover(
     exclude: Any = None,
     include: Any = None,
     case: Any = None,
+    quantitative: bool | None = None,
     missing: Any = None,
     bins: Any = None,
     strata: Any = None,
@@ -213,6 +218,7 @@ def permutation_test(
     include: Any = None,
     between: Any = None,
     case: Any = None,
+    quantitative: bool | None = None,
     missing: Any = None,
     bins: Any = None,
     strata: Any = None,
@@ -267,6 +273,7 @@ def evaluate(
     *,
     sets: Iterable[Any],
     case: Any = None,
+    quantitative: bool | None = None,
     missing: Any = None,
     bins: Any = None,
     strata: Any = None,

@@ -211,7 +211,9 @@ class MDRClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: 
     def _find_case(self) -> int:
         classes = as_column(self.classes_, "y")
         try:
-            return int(read_response(classes, None, self.case, ()).is_case.argmax())
+            return int(
+                read_response(classes, None, self.case, (), quantitative=False).is_case.argmax()
+            )
         except ValueError:
             if self.case is not None:
                 raise

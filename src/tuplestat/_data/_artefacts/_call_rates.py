@@ -4,8 +4,10 @@ Calls seldom fail at random: heterozygotes fail first. A batch with most of the 
 the cases' genotypes. The test shuffles the classes within strata, so the number of missing calls
 among cases is a sum of hypergeometric counts. Its mean and variance settle nearly all factors, and
 the rest get its exact tail, since the normal one is far too thin when few calls are missing.
+For a quantitative trait, the classes are the upper and the lower half of each stratum.
 """
 
+from dataclasses import replace
 from functools import cached_property
 from math import lgamma
 from statistics import NormalDist
@@ -70,11 +72,22 @@ class _ExactTest:
         return 2 * float(min(chances[: seen + 1].sum(), chances[seen:].sum()))
 
 
+def _upper_halves(trait: Floats, strata: NDArray[np.int32] | None) -> NDArray[np.bool_]:
+    """Equal values stay together, on the side of their middle rank."""
+    strata = np.zeros(len(trait), np.int32) if strata is None else strata
+    keys = strata.astype(np.int64) * len(trait) + np.unique(trait, return_inverse=True)[1]
+    ordered, sizes = np.sort(keys), np.bincount(strata)
+    twice_rank = np.searchsorted(ordered, keys) + np.searchsorted(ordered, keys, "right")
+    return np.asarray(twice_rank > (2 * np.cumsum(sizes) - sizes)[strata])
+
+
 def uneven_call_rates(study: Study) -> NDArray[np.bool_]:
     """By Bonferroni's rule, over all the source's factors that have a missing call."""
     uneven = np.zeros(len(study.names), bool)
     if not study.n_incomplete:
         return uneven
+    if study.trait is not None:
+        study = replace(study, is_case=_upper_halves(study.trait, study.strata))
     level = min(LEVEL / study.n_incomplete, LARGEST_PVALUE)
     excess, variance = _moments(study)
     # The exact tail can be the thinner one too, but not by a whole standard deviation.

@@ -22,7 +22,7 @@ _ARTEFACTS = {
     ),
     "keep_uneven_calls": (
         uneven_call_rates,
-        "the call rate differs between cases and controls",
+        "the call rate differs between {classes}",
         "Give the batch as a stratum",
     ),
 }
@@ -36,6 +36,10 @@ def without_artefacts(study: Study, include: Sequence[Any], *, overwrite: bool) 
     for option, (find, reason, remedy) in _ARTEFACTS.items():
         if getattr(study, option) or not (found := find(study) & chosen).any():
             continue
+        classes = (
+            "cases and controls" if study.trait is None else "high and low values of the trait"
+        )
+        reason = reason.format(classes=classes)
         names = [study.names[j] for j in np.flatnonzero(found).tolist()]
         chosen &= ~found
         if (needed := list(find_names(names, include))) or not chosen.any():

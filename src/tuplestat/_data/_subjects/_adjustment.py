@@ -13,6 +13,7 @@ from tuplestat._data._columns import Column
 from tuplestat._data._factors import Levels
 from tuplestat._data._labels import TYPED_NO_CALL_TEXT, label_key
 from tuplestat._data._quality import refuse_doubtful_code, refuse_doubtful_number
+from tuplestat._data._response import Response
 from tuplestat._data._study import Adjustment
 from tuplestat._data._subjects._identity import FAMILY_NAMES, ID_NAMES, named_like
 
@@ -107,11 +108,18 @@ def _is_like_id(covariate: Covariate, distinct: NDArray[np.float64], n_subjects:
     return covariate.is_category or counts_rows or named
 
 
+def _is_response(values: NDArray[np.float64], response: NDArray[np.float64]) -> bool:
+    """Whether one is the other in other units."""
+    ours, theirs = ((x - x.min()) / np.ptp(x) for x in (values, response))
+    return bool(min(np.abs(ours - theirs).max(), np.abs(1 - ours - theirs).max()) < 1e-9)
+
+
 def make_adjustment(
-    covariates: Collection[Covariate], kept: NDArray[np.bool_], is_case: NDArray[np.bool_]
+    covariates: Collection[Covariate], kept: NDArray[np.bool_], response: Response
 ) -> Adjustment:
     """A covariate that is constant among the ``kept`` subjects gives no column."""
-    is_case, n_subjects = is_case[kept], int(np.count_nonzero(kept))
+    outcome = (response.is_case if response.trait is None else response.trait)[kept].astype(float)
+    n_subjects = len(outcome)
     parts, width = [np.empty((n_subjects, 0))], 0
     for covariate in covariates:
         name, values = covariate.name, covariate.values[kept]
@@ -121,7 +129,7 @@ def make_adjustment(
                 f"The covariate {name!r} has {len(distinct):,} values in {n_subjects:,} subjects, "
                 "like an ID. Leave it out; a data frame is matched by ID through its index."
             )
-        if len(distinct) == 2 and not np.ptp(values[is_case]) and not np.ptp(values[~is_case]):
+        if len(distinct) > 1 and _is_response(values, outcome):
             raise ValueError(f"The covariate {name!r} is the response. Leave it out.")
         if len(distinct) > 1:
             width += len(distinct) - 1 if covariate.is_category else 1

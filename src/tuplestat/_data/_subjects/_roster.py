@@ -13,7 +13,7 @@ from tuplestat._data._columns import Column
 from tuplestat._data._factors import Levels
 from tuplestat._data._labels import label_key
 from tuplestat._data._quality import refuse_doubtful_number
-from tuplestat._data._response import Response
+from tuplestat._data._response import Response, refuse_constant_trait
 
 # Notes are saved with results, and the label of a smaller stratum could point to a person.
 _LEAST_TO_NAME = 10
@@ -64,6 +64,24 @@ def _renumber(codes: NDArray[np.int32], levels: Levels) -> tuple[NDArray[np.int3
     return numbers[codes], tuple(compress(levels, present[1:].tolist()))
 
 
+def _idle_strata(
+    response: Response, codes: NDArray[np.int32], levels: Levels, kept: NDArray[np.bool_]
+) -> tuple[NDArray[np.bool_], str]:
+    """The subjects of strata within which nothing can be compared, and why."""
+    cases = np.bincount(codes[kept & response.is_case], minlength=len(levels) + 1)
+    others = np.bincount(codes[kept & ~response.is_case], minlength=len(levels) + 1)
+    if response.trait is not None:
+        if others.max() < 2:
+            raise ValueError("No stratum has two subjects. Use coarser strata.")
+        return (others == 1)[codes], "alone in a stratum"
+    if not (cases * others).any():
+        raise ValueError("No stratum has both cases and controls. Use coarser strata.")
+    one_class = (cases > 0) != (others > 0)
+    large = np.flatnonzero(one_class & (cases + others >= _LEAST_TO_NAME))
+    named = f", such as {listing(levels[code - 1] for code in large)}" if len(large) else ""
+    return one_class[codes], f"in strata with only cases or only controls{named}"
+
+
 def choose_subjects(
     response: Response,
     strata: Mapping[Any, Column],
@@ -88,16 +106,11 @@ def choose_subjects(
     if strata:
         codes, levels = _crossed(strata, missing)
         drop(codes == 0, "with no stratum")
-        cases = np.bincount(codes[kept & response.is_case], minlength=len(levels) + 1)
-        controls = np.bincount(codes[kept & ~response.is_case], minlength=len(levels) + 1)
-        if not (cases * controls).any():
-            raise ValueError("No stratum has both cases and controls. Use coarser strata.")
-        one_class = (cases > 0) != (controls > 0)
-        large = np.flatnonzero(one_class & (cases + controls >= _LEAST_TO_NAME))
-        named = f", such as {listing(levels[code - 1] for code in large)}" if len(large) else ""
-        drop(one_class[codes], f"in strata with only cases or only controls{named}")
-    if response.is_case[kept].all() or not response.is_case[kept].any():
-        raise ValueError(f"MDR needs both cases and controls. {' '.join(notes)}")
+        drop(*_idle_strata(response, codes, levels, kept))
     numbers, labels = _renumber(codes[kept], levels) if strata else (None, None)
+    if response.trait is not None:
+        refuse_constant_trait(response.trait[kept], numbers, notes)
+    elif response.is_case[kept].all() or not response.is_case[kept].any():
+        raise ValueError(f"MDR needs both cases and controls. {' '.join(notes)}")
     group_numbers = None if groups is None else _renumber(group_codes[kept], group_levels)[0]
     return Roster(kept, numbers, labels, group_numbers, tuple(notes))

@@ -8,6 +8,7 @@ from tuplestat._core._errors import InputError, Option
 from tuplestat._core._text import listing
 from tuplestat._data._factors import Levels
 from tuplestat._data._quality import alleles_of_levels
+from tuplestat._data._response import MOST_LABELS
 from tuplestat._data._study import unknown_names
 from tuplestat._data._subjects._identity import FAMILY_NAMES, ID_NAMES, named_like
 from tuplestat._data._table import Table
@@ -17,7 +18,6 @@ from tuplestat.io._tabular._sheets import Sheet, match_name
 
 # An unnamed first column holds the row names of R or pandas.
 _ROW_NAMES = (re.compile("column1|unnamed0|index|row|rownames?"),)
-_MOST_LABELS = 4
 _RESPONSE_NAMES = (
     re.compile("class|response|target|status|pheno(type)?1?|outcome|case(control|status)?|y"),
     re.compile("affect(ed|ion)(status)?|disease(status)?|diagnosis|trait|label|cc"),
@@ -45,7 +45,7 @@ def named_like_response(names: Sequence[Any]) -> list[Any]:
 
 def may_be_response(name: Any, levels: Levels) -> bool:
     """A response may have a label or two for 'unknown'. Sex and a SNP's calls are none."""
-    if not 2 <= len(levels) <= _MOST_LABELS or str(name).lower() in ("sex", "gender"):
+    if not 2 <= len(levels) <= MOST_LABELS or str(name).lower() in ("sex", "gender"):
         return False
     if any(isinstance(level, str) for level in levels):
         return alleles_of_levels(levels) is None

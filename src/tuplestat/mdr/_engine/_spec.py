@@ -32,6 +32,7 @@ _DATA_OPTIONS = (
     "exclude",
     "include",
     "case",
+    "quantitative",
     "missing",
     "bins",
     "strata",
@@ -53,6 +54,7 @@ class SearchSpec:
     exclude: Any = None
     include: Any = None
     case: Any = None
+    quantitative: bool | None = None
     missing: Any = None
     bins: Any = None
     strata: Any = None
@@ -107,6 +109,10 @@ class SearchSpec:
         """The design on these data, what ranks its sets, and the settings that a result records."""
         data_options = {name: getattr(self, name) for name in _DATA_OPTIONS}
         adjusted = adjust(X, y, data_options, 0 if self.pcs == "auto" else self.pcs or 0, workers)
+        if adjusted.study.trait is not None:
+            raise ValueError(
+                "The response is a quantitative trait, but a search needs a binary one."
+            )
         ranked = self._ranked(adjusted, workers) if self.discovers or self.pcs == "auto" else None
         if ranked and self.pcs == "auto" and ranked.singles.need_components:
             adjusted, ranked = _with_usual_components(adjusted, ranked.singles, workers), None
