@@ -22,5 +22,7 @@ study = simulate.study(100, 100, 10)
 mdr.search(study.X, study.y).confidence_interval()
 import numpy as np
 ustat.bootstrap(np.random.default_rng(0).normal(size=(300, 2)), "kendall").confidence_interval()
+x, y = simulate.ar1(300, columns=2).T
+print(ustat.trend_test(x), ustat.change_test(x), ustat.compare(x, y), ustat.two_sample_test(x, y))
 """
     assert heavy_modules_after(code) == set()

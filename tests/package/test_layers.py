@@ -35,6 +35,9 @@ CHAINS = [
         "plot",
         "ustat._hypothesis",
         "ustat",
+        "ustat._shifts",
+        "ustat._two_samples",
+        "ustat.__init__",
     ],
     [
         "_core",

@@ -1,14 +1,13 @@
-"""What the check for drift refuses, and its null model."""
+"""What the check for drift refuses."""
 
 import re
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import fft, signal
 
 from tuplestat import simulate, ustat
-from tuplestat.ustat._data._cosines import SlowNoise, excursion, null_excursions, without_step
+from tuplestat._core._errors import InputError
 
 X, TIME = simulate.ar1(600, 0.3), np.arange(600)
 
@@ -21,31 +20,19 @@ def refusal(x, **options):
     return ""
 
 
-def test_the_noise_is_fitted_to_the_slow_cosines():
-    noise = SlowNoise.fit(X[:100])
-    k, rho = np.arange(2, 29), noise.coefficients[5]
-    whitening = 1 + rho**2 - 2 * rho * np.cos(np.pi * k / 100)
-    expected = np.mean(whitening * fft.dct(X[:100], norm="ortho")[k] ** 2)
-    assert noise.variances[5] == pytest.approx(expected)
-
-
-def test_both_pvalues_are_chances_under_the_fitted_noise():
-    rng, (n, size) = np.random.default_rng(0), (40, 4000)
-    noise, time = SlowNoise.fit(without_step(X[:n], 20)), np.arange(n) - 19.5
-    chances = []
-    for rho, variance in zip(noise.coefficients, noise.variances, strict=True):
-        shocks = rng.standard_normal((size, n))
-        shocks[:, 0] /= np.sqrt(1 - rho**2)
-        scale = np.sqrt(variance * noise.degrees / rng.chisquare(noise.degrees, (size, 1)))
-        series = scale * signal.lfilter([1], [1, -rho], shocks)
-        paths = np.cumsum(series - series.mean(axis=1, keepdims=True), axis=1)
-        chances.append([np.mean(abs(series @ time) > 150), np.mean(abs(paths).max(axis=1) > 9)])
-    found = (
-        noise.contrast_pvalue(time, 150),
-        noise.excursion_pvalue(9, null_excursions(n, size, rng)),
-    )
-    assert found == pytest.approx(noise.weights @ chances, rel=0.1)
-    assert excursion(np.array([1.0, 2, -1, -2])) == (2, 3)
+@pytest.mark.parametrize(
+    ("x", "name"),
+    [
+        (X + 2 * (TIME >= 200), "change"),
+        (X - TIME / 300, "trend"),
+        (np.cumsum(X), "trend"),
+        (X + np.sin(TIME * np.pi / 6), "trend"),
+    ],
+)
+def test_a_refusal_names_the_function_or_the_command_that_answers(x, name):
+    with pytest.raises(InputError, match=f"ustat.{name}_test") as caught:
+        ustat.bootstrap(x, "mean")
+    assert f"run tuplestat {name}" in caught.value.for_command({})
 
 
 @pytest.mark.parametrize(

@@ -41,8 +41,8 @@ def _header(text: str) -> bool | int:
     return int(text) if text.isdecimal() else answers[text.lower()]
 
 
-def add_series_options(parser: ArgumentParser, weights: Sequence[str] = WEIGHT_NAMES) -> None:
-    """The first of ``weights`` is the default."""
+def add_file_options(parser: ArgumentParser) -> Any:
+    """How a series is read. Further options can join the group that this returns."""
     parser.add_argument(
         "file", metavar="FILE", help="a table with dates, or with its rows in time order"
     )
@@ -54,32 +54,6 @@ def add_series_options(parser: ArgumentParser, weights: Sequence[str] = WEIGHT_N
         metavar="NAME",
         help="the columns to use (default all with numbers)",
     )
-    change = group.add_mutually_exclusive_group()
-    change.add_argument(
-        "--difference",
-        dest="change",
-        action="store_const",
-        const="difference",
-        help="use x[t] - x[t-1]",
-    )
-    change.add_argument(
-        "--log-returns",
-        dest="change",
-        action="store_const",
-        const="log_returns",
-        help="use log(x[t] / x[t-1])",
-    )
-    group.add_argument(
-        "--lag",
-        action=_Once,
-        type=int,
-        metavar="K",
-        help="pair the first column with the second, or with itself, K steps later",
-    )
-    group.add_argument(
-        "--chains", action=_Once, metavar="NAME", help="a column that labels independent runs"
-    )
-    group.add_argument("--assume-stationary", action="store_true", help="skip the check for drift")
     group.add_argument(
         "--missing",
         type=split_names,
@@ -119,6 +93,42 @@ def add_series_options(parser: ArgumentParser, weights: Sequence[str] = WEIGHT_N
     )
     group.add_argument("--sep", metavar="MARK", help="the character between cells, or tab or space")
     add_table_options(parser)
+    return group
+
+
+def add_change_options(group: Any) -> None:
+    change = group.add_mutually_exclusive_group()
+    change.add_argument(
+        "--difference",
+        dest="change",
+        action="store_const",
+        const="difference",
+        help="use x[t] - x[t-1]",
+    )
+    change.add_argument(
+        "--log-returns",
+        dest="change",
+        action="store_const",
+        const="log_returns",
+        help="use log(x[t] / x[t-1])",
+    )
+
+
+def add_series_options(parser: ArgumentParser, weights: Sequence[str] = WEIGHT_NAMES) -> None:
+    """The first of ``weights`` is the default."""
+    group = add_file_options(parser)
+    add_change_options(group)
+    group.add_argument(
+        "--lag",
+        action=_Once,
+        type=int,
+        metavar="K",
+        help="pair the first column with the second, or with itself, K steps later",
+    )
+    group.add_argument(
+        "--chains", action=_Once, metavar="NAME", help="a column that labels independent runs"
+    )
+    group.add_argument("--assume-stationary", action="store_true", help="skip the check for drift")
 
     group = parser.add_argument_group("resampling (blocks are automatic by default)")
     blocks = group.add_mutually_exclusive_group()

@@ -12,17 +12,29 @@ from tuplestat.ustat._kernels._catalog import cdf, kernel, quantile, smooth
 from tuplestat.ustat._kernels._kernel import Kernel
 from tuplestat.ustat._matrix import KendallMatrix, kendall_matrix
 from tuplestat.ustat._result import BootstrapResult, SupTest
+from tuplestat.ustat._shifts._change import change_test
+from tuplestat.ustat._shifts._change_result import ChangeResult
+from tuplestat.ustat._shifts._trend import trend_test
+from tuplestat.ustat._shifts._trend_result import TrendResult
+from tuplestat.ustat._two_samples._compare import compare
+from tuplestat.ustat._two_samples._discrepancy import two_sample_test
+from tuplestat.ustat._two_samples._result import CompareResult
 
 __all__ = [
     "BootstrapResult",
+    "ChangeResult",
+    "CompareResult",
     "HypothesisResult",
     "KendallMatrix",
     "Kernel",
     "SupTest",
     "Transformed",
+    "TrendResult",
     "blocks",
     "bootstrap",
     "cdf",
+    "change_test",
+    "compare",
     "degenerate_test",
     "independence_test",
     "kendall_matrix",
@@ -33,5 +45,7 @@ __all__ = [
     "statistic",
     "symmetry_test",
     "transform",
+    "trend_test",
+    "two_sample_test",
     "weights",
 ]

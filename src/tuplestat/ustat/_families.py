@@ -13,6 +13,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tuplestat.ustat._adjusted import holm_adjusted
 from tuplestat.ustat._data._types import Floats
 from tuplestat.ustat._intervals import Estimate, far_margins, margins, pvalue, tail_points
 
@@ -82,9 +83,7 @@ def largest_pivot_band(
 
 def holm(estimates: Sequence[Estimate], nulls: Floats, alternative: str) -> Floats:
     own = np.array([pvalue(e, null, alternative) for e, null in zip(estimates, nulls, strict=True)])
-    order, adjusted = np.argsort(own), np.empty(len(own))
-    adjusted[order] = np.maximum.accumulate(own[order] * np.arange(len(own), 0, -1))
-    return np.minimum(adjusted, 1.0)
+    return holm_adjusted(own)
 
 
 def _equal_tailed_pvalue(pivots: Floats, distance: float) -> float:

@@ -13,7 +13,7 @@ from typing import NoReturn
 import numpy as np
 
 from tuplestat._core._errors import InputError, Option, Remedy
-from tuplestat.ustat._data._cosines import SlowNoise, excursion, null_excursions, without_step
+from tuplestat.ustat._data._cosines import Noise, excursion, without_step
 from tuplestat.ustat._data._memory import periodogram
 from tuplestat.ustat._data._ranking import Ranking, rank_scores
 from tuplestat.ustat._data._series import Series
@@ -23,13 +23,28 @@ _FEWEST_ROWS, _STRETCHES, _CHAIN_STRETCHES = 20, 100, 20
 # Von Neumann ratios. Independent stretches give about 2, and a random walk about 0.07.
 _WANDERING, _WARMING_UP, _SETTLED = 0.14, 0.8, 1.4
 _LEVEL, _CHAINS_LEVEL = 0.002, 0.01  # for all the columns together
+_DRAWS = 2000
 _NOTABLE_EXCURSION = 1.36  # Kolmogorov's 5% point
 _SEASONS_SHARE, _SEASONS_PEAK, _SEASON_ROWS = 0.1, 50, 2**14
 _PARTS, _SHORTEST_COMPARED = 5, 50
 
 _DIFFERENCE = Remedy(
-    "Difference or detrend it (for prices, take log returns)",
-    "Pass --difference, or --log-returns for prices, or detrend it",
+    "Difference or detrend it (for prices, take log returns). "
+    "To test it for a trend, use ustat.trend_test",
+    "Pass --difference, or --log-returns for prices, or detrend it. "
+    "To test it for a trend, run tuplestat trend",
+)
+_DESEASON = Remedy(
+    "Subtract each season's mean first. To test it for a trend or a change, pass period= to "
+    "ustat.trend_test or ustat.change_test",
+    "Subtract each season's mean first. To test it for a trend or a change, run tuplestat trend or "
+    "tuplestat change with --period",
+)
+_SPLIT = Remedy(
+    "To test and place the change, use ustat.change_test, and to measure it, ustat.compare. "
+    "Otherwise analyse the two parts separately",
+    "To test and place the change, run tuplestat change, and to measure it, tuplestat compare "
+    "with --split. Otherwise analyse the two parts separately",
 )
 
 
@@ -42,7 +57,7 @@ def check_drift(series: Series) -> None:
             _check_chains(name, series, column)
         if (period := _season(ranking)) is not None:
             fault = f"has seasons: it repeats about every {period:,.{int(period < 20)}f} rows"
-            _refuse(name, fault, "Subtract each season's mean first")
+            _refuse(name, fault, _DESEASON)
         _check_level(name, ranking, columns)
 
 
@@ -74,8 +89,15 @@ def _von_neumann_ratio(centred: Floats) -> float:
 
 
 @cache
-def _null_excursions(count: int) -> Floats:
-    return null_excursions(count, 500, np.random.default_rng(0))
+def _noise(count: int) -> Noise:
+    return Noise(count)
+
+
+def _is_trend(residuals: Floats, time: Floats, lean: float, level: float) -> bool:
+    if not _is_settled(residuals):
+        return False
+    noise = _noise(len(residuals))
+    return bool(2 * noise.fit(residuals).contrast_tail(noise.variances_of(time), lean) < level)
 
 
 def _check_level(name: Hashable, ranking: Ranking, columns: int) -> None:
@@ -94,8 +116,8 @@ def _check_level(name: Hashable, ranking: Ranking, columns: int) -> None:
         if stepped @ stepped < sloped @ sloped and _is_shift(stepped, farthest, level):
             rows = _best_step(ranking.scores)
             fault = f"drifts: its level shifts after about {rows:,} of its {n:,} rows"
-            _refuse(name, fault, "Analyse the two parts separately")
-        if _is_settled(sloped) and SlowNoise.fit(sloped).contrast_pvalue(time, lean) < level:
+            _refuse(name, fault, _SPLIT)
+        if _is_trend(sloped, time, lean, level):
             side = "an upward" if lean > 0 else "a downward"
             _refuse(name, f"drifts: it has {side} trend", _DIFFERENCE, counter=True)
     ratio = _von_neumann_ratio(means)
@@ -121,11 +143,10 @@ def _is_settled(residuals: Floats) -> bool:
 def _is_shift(residuals: Floats, farthest: float, level: float) -> bool:
     if not _is_settled(residuals):
         return False
-    noise, count = SlowNoise.fit(residuals), len(residuals)
-    halves = np.where(np.arange(count) < count // 2, 1 - count // 2 / count, -(count // 2) / count)
-    if noise.contrast_pvalue(halves, farthest) >= level:  # a lower bound, and far quicker
+    fit = _noise(len(residuals)).fit(residuals)
+    if fit.least_excursion_pvalue(farthest) >= level:  # a lower bound, and far quicker
         return False
-    return noise.excursion_pvalue(farthest, _null_excursions(count)) < level
+    return fit.excursion_pvalue(farthest, _DRAWS, np.random.default_rng(0)) < level
 
 
 def _season(ranking: Ranking) -> float | None:

@@ -1,0 +1,3 @@
+from tuplestat.ustat._data._types import Floats, Indices
+
+def differences_up_to(x: Floats, y: Floats, limit: float) -> Indices: ...
