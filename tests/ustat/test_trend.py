@@ -113,6 +113,12 @@ def test_dates_give_a_slope_per_year():
     )
 
 
+def test_columns_of_years_and_months_tell_the_time():
+    frame = pd.DataFrame({"year": 1990 + np.arange(120) // 12, "month": 1 + np.arange(120) % 12})
+    found = ustat.trend_test(frame.assign(flow=X)[::-1], period=12)
+    assert (found.names, found.slope) == (("flow",), ustat.trend_test(X, period=12).slope)
+
+
 def test_absent_dates_keep_the_seasons_in_step():
     x, kept = X + 9 * np.sin(np.arange(120) * np.pi / 6), np.arange(120) % 7 > 0
     expected = ustat.trend_test(np.where(kept, x, np.nan), period=12, nan_policy="omit")

@@ -95,6 +95,14 @@ def test_samples_that_hardly_overlap(shift):
     assert ustat.two_sample_test(X[:100], Y[:100] + shift).pvalue < 1e-4
 
 
+def test_a_short_busy_queue_is_seldom_told_from_its_own_law():
+    rng, law = np.random.default_rng(0), simulate.queue(1_000_000, 0.8)
+    pairs = [(simulate.queue(300, 0.8, rng=rng), rng.choice(law, 100)) for _ in range(250)]
+    options = {"n_resamples": 199, "assume_stationary": True}
+    for test, name in ((ustat.compare, "gini_mean_difference"), (ustat.two_sample_test, "energy")):
+        assert np.mean([test(*pair, name, **options).pvalue < 0.05 for pair in pairs]) < 0.1
+
+
 def test_sizes():
     x, y = simulate.ar1(150, 0.6, columns=200, rng=1).T, simulate.ar1(300, 0.6, columns=200).T
     options = {"n_resamples": 199, "assume_stationary": True}
@@ -142,6 +150,12 @@ def test_columns_are_matched_by_name_and_pairs_by_index():
     assert ustat.compare(x, y, ustat.kernel("mean", columns="b"), paired=True).own == pytest.approx(
         (x.b.mean(), y.b.mean())
     )
+
+
+def test_pairs_must_have_the_same_dates():
+    dates = pd.date_range("2000", periods=300).to_numpy()
+    with pytest.raises(ValueError, match="dates of x and y differ"):
+        ustat.compare({"date": dates, "v": X}, {"date": dates[::-1], "v": Y[:300]}, paired=True)
 
 
 @pytest.mark.parametrize(

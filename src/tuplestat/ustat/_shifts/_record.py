@@ -92,7 +92,13 @@ def _without_times(named: Named, times: Any) -> tuple[Named, Any]:
                 f"times={times!r} names no column. The columns are {list(dict(named))[:20]}."
             )
         return [pair for pair in named if pair[0] != times], dict(named)[times]
-    for name, column in named if times is None and len(named) > 1 else ():
+    if times is not None or len(named) < 2 or not any(_names_time(name) for name, _ in named):
+        return named, times
+    if (found := find_times(dict(named), numbered=True)) is not None:  # such as year and month
+        rest = [pair for pair in named if pair[0] not in found[0]]
+        if rest and len(np.unique(found[1])) == len(found[1]):
+            return _without_times(rest, None)[0], found[1]
+    for name, column in named:
         if _names_time(name) and np.asarray(column).dtype.kind in "iuf":
             steps = np.diff(np.asarray(column, float))
             if (steps > 0).all() or (steps < 0).all():

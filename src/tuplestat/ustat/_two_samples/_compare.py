@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from tuplestat._core._checks import as_generator, check_choice, check_integer, check_number
+from tuplestat._core._progress import Progress
 from tuplestat._core._threads import resolve_workers
 from tuplestat.ustat._blocks._automatic import Choice, auto_blocks
 from tuplestat.ustat._blocks._rules import is_automatic, require_length, resolve_blocks
@@ -204,7 +205,8 @@ def _estimate(
         estimator, np.append(choices[0].blocks.labels, choices[-1].blocks.labels + offset)
     )
     draws = Draws(_Stratified(counts), n_resamples, int(rng.integers(2**63)))
-    replicates = replicate(blocked, draws, run.workers)
+    with Progress(n_resamples, "replicates", show=run.progress) as progress:
+        replicates = replicate(blocked, draws, run.workers, progress.advance)
     # Each series' part of the variance takes its own leftover and its own widening.
     shares = np.add.reduceat(blocked.influence**2, [0, offset][: len(counts)]) + 1e-300
     shares /= shares.sum()

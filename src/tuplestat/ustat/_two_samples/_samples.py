@@ -11,6 +11,7 @@ import numpy as np
 
 from tuplestat._core._checks import check_flag
 from tuplestat._core._errors import InputError, Option
+from tuplestat._core._series._dates import holds_dates
 from tuplestat.ustat._blocks._rules import BlockRule
 from tuplestat.ustat._data._columns import is_ordinal, named_columns, unstack_chains
 from tuplestat.ustat._data._index import index_of
@@ -105,6 +106,9 @@ def _side_by_side(
             n=len(first[0][1]),
             m=len(second[0][1]),
         )
+    dates = [[column for _, column in side if holds_dates(column)] for side in (first, second)]
+    if all(dates) and not np.array_equal(dates[0][0], dates[1][0]):
+        raise ValueError("The dates of x and y differ. To pair rows by date, make it their index.")
     named: list[tuple[Any, Any]] = [
         (name if isinstance(labels, str) and name == labels else f"{side}: {name}", column)
         for side, columns in (("x", first), ("y", second))
