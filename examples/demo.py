@@ -27,7 +27,7 @@ def search_a_study_file(folder: Path) -> None:
     accuracy = 1 - study.true_error(study.causal) / 4
     print(f"\nPlanted: snp123 with snp456, whose true balanced accuracy is {accuracy:.3f}.")
 
-    command = ["tuplestat", "mdr", "study.tsv", "--response", "status", "--order", "1", "2"]
+    command = ["tuplestat", "discover", "study.tsv", "--response", "status"]
     print(f"\n$ {' '.join(command)}\n", flush=True)
     subprocess.run([sys.executable, "-m", *command], cwd=folder, check=True)
 

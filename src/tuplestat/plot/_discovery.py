@@ -102,7 +102,7 @@ def plot_map(
             at = (x[point], y[point])
             ax.annotate(str(number), at, (0, 0), textcoords="offset points", ha="center",
                         va="center_baseline", color="white", fontsize=7, zorder=4)  # fmt: skip
-    ax.text(0.025, 0.84, "\n".join(key), transform=ax.transAxes, va="top", fontsize="small",
+    ax.text(0.025, 0.8, "\n".join(key), transform=ax.transAxes, va="top", fontsize="small",
             parse_math=False)  # fmt: skip
     _draw_genome(ax, list(chromosomes), edges)
     if len(rows):

@@ -8,19 +8,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tuplestat._core._errors import InputError
+from tuplestat._core._text import counted
 from tuplestat.mdr._discovery import DiscoveryResult
 from tuplestat.mdr._engine._run import SearchRun
 from tuplestat.mdr._engine._standings import Standings, best_entries
+from tuplestat.mdr._genetics._dosages import dosage_matrix
 from tuplestat.mdr._genetics._linkage import Linkage
 from tuplestat.mdr._genetics._places import chromosome_extents
 from tuplestat.mdr._inference._fit import Fit, Floats, ratio
 from tuplestat.mdr._result import SearchResult, build_result
+from tuplestat.mdr._scoring._adjusted import Adjusted
 from tuplestat.mdr._scoring._criteria import KEY_UNIT
 from tuplestat.mdr._scoring._tabulate import NO_SET_SCORED, score_sets
-from tuplestat.mdr._significance import holm, test_sets
+from tuplestat.mdr._significance import SetTests, holm, test_sets
 from tuplestat.mdr._studied import loci_of
 
 _QUANTILES = 1500
+_MAIN_EFFECTS_GIVEN = 10
 _NEARBY_READ = 20  # times top
 _SINGLES_READ = 200  # times top
 
@@ -84,6 +89,10 @@ def conclude_discovery(run: SearchRun, listed: Listed) -> DiscoveryResult:
         workers=run.workers,
     )
     object.__setattr__(described, "nearby", None)  # the discovery has a window of its own
+    main_effects = _main_effects(run, linkage)
+    if linkage.is_long:
+        assert described.tests is not None
+        object.__setattr__(described, "tests", _given(main_effects, run, sets, described.tests))
     sizes = np.split(scores.counts.sum((1, 2)), scores.first_cell[1:-1])
     singles = run.ranked.singles
     return DiscoveryResult(
@@ -98,7 +107,7 @@ def conclude_discovery(run: SearchRun, listed: Listed) -> DiscoveryResult:
         reach=linkage.reach,
         is_cut_short=listed.is_cut_short and len(listed.signals) < run.spec.top,
         frequencies=linkage.frequencies(sorted({j for members in sets for j in members})),
-        main_effects=_main_effects(run, linkage),
+        main_effects=main_effects,
         inflation=singles.inflation,
         quantiles=_quantiles(singles.trend),
         chromosomes=chromosome_extents(design.study.variants),
@@ -146,6 +155,33 @@ def _main_effects(run: SearchRun, linkage: Linkage) -> dict[str, list[Any]]:
     }
     ranking = np.argsort(logs, kind="stable").tolist()
     return {name: [values[row] for row in ranking] for name, values in table.items()}
+
+
+def _given(
+    main_effects: dict[str, list[Any]], run: SearchRun, sets: list[tuple[int, ...]], tests: SetTests
+) -> SetTests:
+    """Each interaction must also hold beside the main effects. Where linkage is long, SNPs on
+    different chromosomes can tag a strong one together, and so seem to interact."""
+    adjusted = run.design.adjusted
+    pairs = zip(main_effects["factor"], main_effects["pvalue_adjusted"], strict=True)
+    names = [name for name, pvalue in pairs if pvalue <= 0.05][:_MAIN_EFFECTS_GIVEN]
+    if not names:
+        return tests
+    dosages = dosage_matrix(adjusted.study, adjusted.study.positions(names)).T
+    means = np.nansum(dosages, 0) / np.maximum(np.isfinite(dosages).sum(0), 1)
+    others = () if adjusted.components is None else (adjusted.components,)
+    wider = Adjusted(adjusted.study, np.hstack([*others, np.nan_to_num(dosages - means)]))
+    try:
+        model = wider.model
+    except InputError:  # they leave nothing of the response to explain
+        logs = np.zeros(len(sets))
+    else:
+        again = test_sets(
+            model, wider.study.factors, sets, workers=run.workers, which=["interaction"]
+        )
+        logs = np.maximum(tests.log_pvalue["interaction"], again.log_pvalue["interaction"])
+    method = f"{tests.method}; interactions also beside {counted(len(names), 'main effect')}"
+    return replace(tests, log_pvalue=tests.log_pvalue | {"interaction": logs}, method=method)
 
 
 def _quantiles(evidence: Floats) -> Floats:

@@ -50,6 +50,10 @@ class Linkage:
         if window == "auto" and self._loci is not None:
             self.reach = self._find_reach(chromosome_runs(self._loci))
 
+    @property
+    def is_long(self) -> bool:
+        return self.reach != self._window
+
     def _find_reach(self, runs: Sequence[tuple[str, int, NDArray[np.int64]]]) -> int:
         """Doubles the distance while SNPs so far apart are more alike than any two are."""
         snps, along = [], []
@@ -135,7 +139,7 @@ class Linkage:
         members, order = inverse.reshape(sets.shape), sets.shape[1]
         places = Places.of(self._loci if by_place else None, used)
         placed = places.chromosome >= 0
-        by_place_alone = placed.all() and self.reach == self._window
+        by_place_alone = placed.all() and not self.is_long
         correlated = [] if by_place_alone else self._correlated(used)
         by_factor = np.argsort(members.ravel(), kind="stable") // order
         starts = np.searchsorted(np.sort(members.ravel()), np.arange(len(used) + 1))
