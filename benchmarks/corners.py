@@ -1,7 +1,7 @@
 """Every public function and command, on tiny, usual, large and awkward inputs.
 
 Each line gives a time, and its ratio to the group's first line. Name some groups to run only
-those: imports, search, inference, files, ustat, tests, simulate, commands.
+those: imports, search, discover, inference, files, ustat, tests, simulate, commands.
 """
 
 import compileall
@@ -22,6 +22,7 @@ from bed_reader import to_bed
 import tuplestat
 from tuplestat import io, mdr, simulate, ustat
 
+COHORT = Path(__file__).resolve().parents[2] / "shared/data/cohorts/two_ancestries.bed"
 RNG = np.random.default_rng(0)
 QUIET = {"workers": 1, "progress": False}
 
@@ -96,6 +97,46 @@ def search():
             "order 6 of 20 factors": of(X[:, :20], y, order=6),
         },
     )
+
+
+def discover():
+    def of(*data, **options):
+        return lambda: str(mdr.discover(*data, **QUIET, **options))
+
+    study = simulate.study(1000, 1000, 1000)
+    X, y, place = study.X, study.y, np.arange(1000)
+    linked = simulate.study(1000, 1000, 1000, penetrance=np.eye(3) * 0.3 + 0.1, linkage=0.99)
+    liability = X[:, :300] @ RNG.normal(size=300)
+    large = np.tile(X, (100, 1)), RNG.permutation(np.tile(y, 100))
+    calls = {
+        "int8": of(X, y),
+        "2% missing": of(simulate.study(1000, 1000, 1000, missing=0.02).X, y),
+        **{f"rank_by={name!r}": of(X, y, rank_by=name) for name in ("interaction", "joint")},
+        "300 main effects": of(X, liability > np.median(liability), pcs=0),
+        "20 cases": of(X, np.arange(2000) < 20),
+        "12 covariates": of(X, y, covariates=RNG.normal(size=(2000, 12))),
+        "pcs=10": of(X, y, pcs=10),
+        "100 strata": of(X, y, strata=RNG.integers(100, size=2000)),
+        "matched pairs": of(X, np.arange(2000) % 2, strata=np.arange(2000) // 2),
+        "500 groups": of(X, y, groups=np.arange(2000) % 500),
+        "between 100 and 900": of(X, y, between=(range(100), range(100, 1000))),
+        "top=10,000": of(X, y, top=10_000),
+        "tight linkage, no positions": of(linked.X, linked.y),
+        "all within one window": of(
+            io.make_study(X, y, chromosome=[1] * 1000, position=99 * place + 1)
+        ),
+        "10 SNPs, 100 copies each": of(np.tile(X[:, :10], 100), y),
+        "5 levels": of(RNG.integers(5, size=X.shape, dtype=np.int8), y),
+        "one factor of 20 levels": of(np.column_stack([X, RNG.integers(20, size=2000)]), y),
+        "order 4 of 40 factors": of(X[:, :40], y, order=4),
+        "order 5 of 15 factors": of(X[:, :15], y, order=5),
+        "10 factors, 200 subjects": of(X[::10, :10], y[::10]),
+        "200,000 subjects": of(*large),
+    }
+    if COHORT.exists():
+        real = io.read_study(COHORT, region="10:1-25000000")
+        calls[f"real linkage, 1,000 x {len(real.names):,}"] = of(real, pcs=0)
+    show("Discovery and its report: pairs of 1,000 factors, 2,000 subjects", calls)
 
 
 def inference():
@@ -254,7 +295,7 @@ def commands():
 
 if __name__ == "__main__":
     tuplestat.show_config()
-    every = (imports, search, inference, files, ustat_, tests, simulate_, commands)
+    every = (imports, search, discover, inference, files, ustat_, tests, simulate_, commands)
     groups = {group.__name__.rstrip("_"): group for group in every}
     for name in sys.argv[1:] or groups:
         groups[name]()
