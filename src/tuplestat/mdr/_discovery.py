@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -221,6 +222,10 @@ class DiscoveryResult(Result):
         return [[x for x in own if x[0] in self.chromosomes and x[1] > 0] for own in by_set]
 
     def _columns(self, rows: slice) -> dict[str, Any]:
+        return {name: values[rows] for name, values in self._table.items()}
+
+    @cached_property
+    def _table(self) -> dict[str, Any]:
         described = self.described
         low, high = described.confidence_interval(scale="accuracy")
         table = {"set": described.sets, "order": described._limits.orders, "score": self.scores}
@@ -240,7 +245,7 @@ class DiscoveryResult(Result):
             "n_proxies": [*map(len, self.proxies)],
             **described._rules.factor_columns(maf=self.frequencies.tolist()),
         }
-        return {name: values[rows] for name, values in table.items()}  # type: ignore[index]
+        return table
 
     def _summary(self) -> dict[str, Any]:
         table = self._columns(self._signals)

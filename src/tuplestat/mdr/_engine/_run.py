@@ -21,7 +21,8 @@ from tuplestat.mdr._engine._line import Line
 from tuplestat.mdr._engine._plan import Cuts, line_up, make_plan
 from tuplestat.mdr._engine._spec import SearchSpec
 from tuplestat.mdr._engine._standings import Standings
-from tuplestat.mdr._genetics._places import factors_in
+from tuplestat.mdr._genetics._linkage import Linkage
+from tuplestat.mdr._genetics._places import WINDOW, factors_in
 from tuplestat.mdr._scoring._criteria import CONSISTENCY
 from tuplestat.mdr._scoring._design import Design
 from tuplestat.mdr._scoring._singles import Ranked
@@ -29,7 +30,7 @@ from tuplestat.mdr._scoring._tabulate import check_table_sizes
 
 MAX_SETS = 10**18
 MAX_TESTED_CELLS = 1024
-_SETS_A_SIGNAL = 4
+_SETS_A_SIGNAL, _SETS_A_LINKED_SIGNAL = 2, 30
 _SETS_AN_ENTRY = 200_000  # a list of this share of the sets costs the search next to nothing
 _DEEPEST_LIST = 200_000
 _LOCAL_BATCH_CYCLES = 5e6
@@ -160,7 +161,8 @@ def plan_run(spec: SearchSpec, X: Any, y: Any, workers: int) -> SearchRun:
     if ranked.design.scoring.criterion.favours_many_levels:
         _check_levels_alike(run)
     if spec.discovers and spec.window is not None:
-        depth = max(_SETS_A_SIGNAL * spec.top, sum(run.n_searched.values()) // _SETS_AN_ENTRY)
+        each = _SETS_A_LINKED_SIGNAL if Linkage(study, WINDOW).has_proxies else _SETS_A_SIGNAL
+        depth = max(each * spec.top, sum(run.n_searched.values()) // _SETS_AN_ENTRY)
         return replace(run, depth=min(depth, run.greatest_depth))
     return run
 

@@ -18,6 +18,7 @@ LINKED_R2 = 0.2
 _CALLS_AT_ONCE = 1 << 24
 _SAMPLED_PAIRS, _FEWEST_PAIRS = 512, 20
 _BEYOND_CHANCE = 2.5
+_SAMPLED_SUBJECTS = 16_384  # enough to tell an r² to within 0.01
 
 Rows = NDArray[np.intp]
 
@@ -46,6 +47,9 @@ class Linkage:
         # Other factors of up to three levels may well be genotypes, in some other coding.
         ordinal = ~self.is_snp & (study.factors.n_levels <= 3)
         self._dosages[ordinal, 1:4] = np.arange(min(3, self._dosages.shape[1] - 1))
+        n = study.n_subjects
+        self._n_sampled = min(n, _SAMPLED_SUBJECTS)
+        self._sampled_subjects = None if n == self._n_sampled else _evenly(n, self._n_sampled)
         self.reach = self._window
         if window == "auto" and self._loci is not None:
             self.reach = self._find_reach(chromosome_runs(self._loci))
@@ -53,6 +57,13 @@ class Linkage:
     @property
     def is_long(self) -> bool:
         return self.reach != self._window
+
+    @property
+    def has_proxies(self) -> bool:
+        """Whether neighbours in the file are often linked, so that a signal takes many sets."""
+        firsts = _evenly(len(self._factors) - 1, min(len(self._factors) - 1, 32))
+        r = np.einsum("ij,ij->i", self._standardised(firsts), self._standardised(firsts + 1))
+        return bool(np.count_nonzero(r * r >= LINKED_R2) > len(r) / 16)
 
     def _find_reach(self, runs: Sequence[tuple[str, int, NDArray[np.int64]]]) -> int:
         """Doubles the distance while SNPs so far apart are more alike than any two are."""
@@ -67,8 +78,8 @@ class Linkage:
             return WINDOW
         ranking = np.argsort(np.concatenate(along), kind="stable")
         factors, at = np.concatenate(snps)[ranking], np.concatenate(along)[ranking]
-        count = min(len(at), _SAMPLED_PAIRS, max(_CALLS_AT_ONCE // self._factors.n_subjects, 64))
-        anchors = np.arange(count) * len(at) // count
+        count = min(len(at), _SAMPLED_PAIRS)
+        anchors = _evenly(len(at), count)
         own = self._standardised(factors[anchors])
 
         def likeness(partners: Rows) -> NDArray[np.float32]:
@@ -162,12 +173,15 @@ class Linkage:
             leader = int(is_free.argmax())
             is_free[leader] = False
             links = [linked_to(factor) for factor in members[leader]]
+            leaders.append(leader)
+            if sum(map(np.count_nonzero, links)) == order:  # each factor is linked to itself alone
+                proxies.append(everyone[:0])
+                continue
             rarest = np.flatnonzero(min(links, key=np.count_nonzero))
             rows = np.concatenate([by_factor[starts[j] : starts[j + 1]] for j in rarest])
             rows = np.unique(rows[is_free[rows]])
             rows = rows[_match([link[members[rows]] for link in links])]
             is_free[rows] = False
-            leaders.append(leader)
             proxies.append(rows)
         end = int(is_free.argmax()) if is_free.any() else None
         return Signals(
@@ -176,7 +190,7 @@ class Linkage:
 
     def _correlated(self, factors: NDArray[np.integer]) -> list[Rows]:
         """For each, the places in ``factors`` of those that its dosage is linked to."""
-        step = max(16, min(2048, _CALLS_AT_ONCE // self._factors.n_subjects))
+        step = _CALLS_AT_ONCE // max(self._n_sampled, 8192)
         blocks = [factors[first : first + step] for first in range(0, len(factors), step)]
         found: list[Rows] = []
         for block in blocks:
@@ -190,7 +204,7 @@ class Linkage:
 
     def _standardised(self, factors: NDArray[np.integer]) -> NDArray[np.float32]:
         """Rows of length 1, in which a missing call has the mean."""
-        chosen = self._factors.take(factors)
+        chosen = self._factors.take(factors, self._sampled_subjects)
         counts = chosen.level_counts()
         values = self._dosages[factors, : counts.shape[1]].astype(float)
         counts = counts * np.isfinite(values)
@@ -202,6 +216,10 @@ class Linkage:
         for row, table, codes in zip(rows, tables, chosen.codes(range(len(factors))), strict=True):
             table.take(codes, out=row, mode="clip")
         return rows
+
+
+def _evenly(size: int, count: int) -> Rows:
+    return np.arange(count) * size // max(count, 1)
 
 
 def _match(links: list[NDArray[np.bool_]]) -> NDArray[np.bool_]:

@@ -30,14 +30,12 @@ class Places:
     @classmethod
     def of(cls, loci: Mapping[str, Any] | None, factors: NDArray[np.integer]) -> Places:
         """For some of the factors that ``loci`` describes. PLINK writes 0 for what is unknown."""
-        numbers: dict[Any, int] = {}
-        pairs = [(-1, 0)] * len(factors)
-        for place, factor in enumerate(factors.tolist() if loci else ()):
-            assert loci is not None
-            name, position = loci["chromosome"][factor], loci["position"][factor]
-            if name not in (None, "0") and position > 0:
-                pairs[place] = numbers.setdefault(name, len(numbers)), position
-        return cls(*np.array(pairs, np.int64).reshape(-1, 2).T)
+        if loci is None:
+            return cls(np.full(len(factors), -1), np.zeros(len(factors), np.int64))
+        names, positions = loci["chromosome"][factors].tolist(), loci["position"][factors]
+        numbers = {name: number for number, name in enumerate(set(names))} | {None: -1, "0": -1}
+        chromosomes = np.fromiter(map(numbers.__getitem__, names), np.int64, len(names))
+        return cls(np.where(positions > 0, chromosomes, -1), positions.astype(np.int64))
 
     def within(self, first: Any, second: Any, window: int) -> NDArray[np.bool_]:
         same = (self.chromosome[first] == self.chromosome[second]) & (self.chromosome[first] >= 0)
