@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterable
@@ -16,6 +17,7 @@ from tuplestat.cli._study_options import split_names
 from tuplestat.mdr import DiscoveryResult, PermutationResult, SearchResult
 from tuplestat.mdr._discovery import PLOT_KINDS
 from tuplestat.mdr._rules import label
+from tuplestat.plot._mdr import decimals_for
 
 Answer = tuple[Report, Any]
 _PRINTED_SETS = 10
@@ -23,7 +25,7 @@ _PRINTED_SETS = 10
 
 def add_answer_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("further answers").add_argument
-    add("--rule", action="store_true", help="the leading set's table of high and low risk")
+    add("--rule", action="store_true", help="the leading set's table of high and low cells")
     add("--intervals", choices=["calibrated", "clt"], help="simultaneous intervals for the errors")
     add("--confidence-set", action="store_true", help="the sets that cannot be told from the best")
     add("--compare", type=split_names, nargs=2, metavar="A,B", help="compare two listed sets")
@@ -73,8 +75,14 @@ def write_answers(result: Any, arguments: Namespace) -> None:
 def _rule(found: SearchResult | DiscoveryResult, arguments: Namespace) -> Answer:
     names = found.leading if isinstance(found, SearchResult) else found.described.sets[0]
     rule = found.rule(names)
+    headings = ["Cases", "Controls", "Risk"]
+    if "mean" in rule:
+        headings = ["Subjects", "Mean", "Standard error", "Level"]
+        decimals = decimals_for(rule["standard_error"].to_numpy())
+        for name in ("mean", "standard_error"):
+            rule[name] = ["-" if math.isnan(x) else f"{x:z.{decimals}f}" for x in rule[name]]
     rows = [[*map(str, (*cell, *counts))] for cell, *counts in rule.itertuples()]
-    header = [*map(str, names), "Cases", "Controls", "Risk"]
+    header = [*map(str, names), *headings]
     # The JSON always holds the rule.
     return Report(f"Rule of {label(names)}", (), header, rows, text_columns=len(names)), None
 

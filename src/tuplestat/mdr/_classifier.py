@@ -106,6 +106,10 @@ class MDRClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: 
         self._fitted_on_study = isinstance(X, Study)
         if self._fitted_on_study:
             study = prepare_study(X, y, include=self.include, case=self.case, **options)
+            if study.trait is not None:
+                raise ValueError(
+                    "MDRClassifier needs cases and controls, not a quantitative trait."
+                )
             self._learn_study(study)
         else:
             X, y = self._learn_arrays(X, y)
@@ -134,7 +138,8 @@ class MDRClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: 
         self._fitted_on_frame = hasattr(X, "columns")
         self._levels = found._rules.levels(row)
         self._edges = [study.bin_edges.get(name) for name in self.factors_]
-        self._risks = _cell_risks(found._subjects(None)[1].fit(np.array([row])))
+        assert found.listing is not None
+        self._risks = _cell_risks(found.listing.fit(np.array([row])))
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:

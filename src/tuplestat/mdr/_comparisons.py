@@ -13,7 +13,7 @@ from tuplestat._core._format import stored_as
 from tuplestat._core._report import Report
 from tuplestat._core._result import Result
 from tuplestat.mdr._inference._fit import Floats, Mask, ratio
-from tuplestat.mdr._inference._influence import InfluenceValues
+from tuplestat.mdr._inference._influence import Influence
 from tuplestat.mdr._inference._listing import Rows
 from tuplestat.mdr._inference._profile import Profile, critical_value
 from tuplestat.mdr._rules import FactorSet, label
@@ -54,7 +54,7 @@ class Differences:
 
     @classmethod
     def between(
-        cls, influence: InfluenceValues, profile: Profile, rows: Rows, others: Rows
+        cls, influence: Influence, profile: Profile, rows: Rows, others: Rows
     ) -> Differences:
         def parts(chosen: Rows) -> Floats:
             own = profile.take(chosen)
@@ -84,7 +84,7 @@ class Differences:
         return self.gap + self.own_optimism + critical_value(alpha, self.df) * self.spread
 
 
-def unbeaten(influence: InfluenceValues, profile: Profile, rows: Rows, alphas: Floats) -> Mask:
+def unbeaten(influence: Influence, profile: Profile, rows: Rows, alphas: Floats) -> Mask:
     """Which of ``rows`` no listed set is shown to beat, at that set's rate in ``alphas``.
 
     Only the strongest rivals are tried, which keeps the work linear and can only keep more sets.

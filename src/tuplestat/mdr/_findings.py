@@ -12,7 +12,7 @@ from tuplestat.mdr._genetics._linkage import LINKED_R2
 from tuplestat.mdr._rules import label
 from tuplestat.mdr._scoring._criteria import TEST_RANKINGS
 from tuplestat.mdr._scoring._singles import is_inflated
-from tuplestat.mdr._studied import sets_in_words, study_facts
+from tuplestat.mdr._studied import accuracy_in_words, mean_in_words, sets_in_words, study_facts
 
 Table = Mapping[str, Any]
 
@@ -62,7 +62,7 @@ def discovery_report(
             "factors for linkage, or leave out the strongest region."
         )
     table = _table(signals)
-    notes += [_legend(len(table["Set"]), len(signals["set"]))] if table["Set"] else []
+    notes += [_legend(len(table["Set"]), len(signals["set"]), study)] if table["Set"] else []
     return Report.of_columns("MDR discovery", facts, table, notes)
 
 
@@ -138,17 +138,27 @@ def _table(signals: Table) -> dict[str, list[str]]:
         "Joint": column("joint_pvalue_adjusted", pvalue_text),
         "Accuracy": column("balanced_accuracy", "{:.3f}".format),
         "95% interval": [*map(" to ".join, zip(*ends, strict=True))],
-        "Odds ratio": column("odds_ratio", lambda x: "-" if math.isnan(x) else f"{x:.2f}"),
     }
+    if "odds_ratio" in signals:
+        table["Odds ratio"] = column("odds_ratio", lambda x: "-" if math.isnan(x) else f"{x:.2f}")
+    else:
+        table["Difference"] = column(
+            "mean_difference", lambda x: "-" if math.isnan(x) else f"{x:#.3g}"
+        )
     if any(signals["n_proxies"][:_PRINTED_SETS]):
         table["Proxies"] = column("n_proxies", "{:,}".format)
     return table
 
 
-def _legend(n_shown: int, n_listed: int) -> str:
+def _legend(n_shown: int, n_listed: int, study: Mapping[str, Any]) -> str:
+    effect = "The effect of high against low risk is"
+    if "trait" in study:
+        effect = (
+            f"Difference is the {mean_in_words(study)} in high cells less that in low ones. It is"
+        )
     return (
         "P-values are family-wise, over all sets or all single factors, unless marked nominal. "
-        "Accuracy is cross-validated balanced accuracy. The effect of high against low risk is "
+        f"{accuracy_in_words(study)} {effect} "
         "flattered by the search: replicate it in other subjects."
         + (f" {n_shown} of {n_listed:,} signals are shown." if n_shown < n_listed else "")
     )

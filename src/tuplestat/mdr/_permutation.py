@@ -13,6 +13,7 @@ from tuplestat._core._report import Report
 from tuplestat._core._result import Result
 from tuplestat.mdr._result import SearchResult
 from tuplestat.mdr._rules import FactorSet, label
+from tuplestat.mdr._studied import accuracy_in_words
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,14 +65,22 @@ class PermutationResult(Result):
 
         null, observed, xlabel = self.null_distribution, self.statistic.max(), "Best score"
         if self.settings["penalty"] is None:
-            chance, xlabel = 0.5, "Balanced accuracy of the best set"
+            chance, xlabel = 0.5, f"{self.found._told.accuracy.capitalize()} of the best set"
             if self.found._by_gain:
-                chance, xlabel = 0, "Largest gain in balanced accuracy"
+                chance, xlabel = 0, f"Largest gain in {self.found._told.accuracy}"
             if (self.found.n_subjects < self.found.study["n_subjects"]).any():
                 xlabel += ", shrunk for missing calls"
             null, observed = chance + null / 4, chance + observed / 4
-        title = f"{len(null):,} permutations: p = {self.pvalue.min():.3g}"
+        title = f"{len(null):,} {self._draws}: p = {self.pvalue.min():.3g}"
         return plot_null(null[np.isfinite(null)], observed, xlabel=xlabel, title=title, ax=ax)
+
+    @property
+    def _of_trait(self) -> bool:
+        return "trait" in self.found.study
+
+    @property
+    def _draws(self) -> str:
+        return "sign flips" if self._of_trait else "permutations"
 
     def _summary(self) -> dict[str, Any]:
         return {
@@ -86,10 +95,12 @@ class PermutationResult(Result):
         table = told.table(rows)
         table["Family-wise p"] = [f"{value:.3g}" for value in self.pvalue[rows]]
         within = "" if found.study["n_strata"] is None else ", within strata"
-        facts = [*told.facts(), ("Permutations", f"{n_permutations:,}{within}")]
+        if self._of_trait:
+            within = " of the residuals" + ("" if found.study["n_groups"] is None else ", by group")
+        facts = [*told.facts(), (self._draws.capitalize(), f"{n_permutations:,}{within}")]
         n_significant = int(np.count_nonzero(self.pvalue <= 0.05))
         if n_permutations < 19:
-            verdict = "With fewer than 19 permutations no p-value can reach 0.05."
+            verdict = f"With fewer than 19 {self._draws} no p-value can reach 0.05."
         elif n_significant:
             verdict = (
                 f"{n_significant:,} of the listed sets beat chance at the 5% level, allowing for "
@@ -98,7 +109,8 @@ class PermutationResult(Result):
             )
         else:
             verdict = (
-                f"No set beats chance at the 5% level: a search of shuffled data does as well as "
+                f"No set beats chance at the 5% level: a search of "
+                f"{'flipped' if self._of_trait else 'shuffled'} data does as well as "
                 f"{label(found.sets[best])} about {self.pvalue[best]:.0%} of the time."
             )
         notes = [verdict, *told.why_it_leads(), *told.haplotypes(rows), *told.uneven_calls()]
@@ -107,4 +119,6 @@ class PermutationResult(Result):
                 f"The p-values of {np.count_nonzero(self.discount < 1):,} sets allow for calls "
                 "that are missing more often in one class."
             )
+        if self._of_trait:
+            notes.append(accuracy_in_words(found.study))
         return Report.of_columns("Permutation test of an MDR search", facts, table, notes)

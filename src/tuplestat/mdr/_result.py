@@ -22,11 +22,13 @@ from tuplestat.mdr._comparisons import Comparison, Differences, JointTest
 from tuplestat.mdr._genetics._linkage import Linkage
 from tuplestat.mdr._inference._count_profile import CountProfile
 from tuplestat.mdr._inference._fit import Floats, Mask, Penalty
-from tuplestat.mdr._inference._influence import InfluenceValues
+from tuplestat.mdr._inference._influence import Influence, InfluenceValues
 from tuplestat.mdr._inference._limits import Limits
 from tuplestat.mdr._inference._listing import Listing, Rows
 from tuplestat.mdr._inference._missing_calls import count_subjects, uneven_losses
 from tuplestat.mdr._inference._profile import Profile, critical_value
+from tuplestat.mdr._inference._residual_fit import ResidualInfluence
+from tuplestat.mdr._inference._residual_profile import ResidualProfile
 from tuplestat.mdr._rules import FactorSet, Rules, SetKey, is_sparse, storable_tables
 from tuplestat.mdr._scoring._criteria import RANKINGS, Scoring
 from tuplestat.mdr._scoring._design import Design, make_design
@@ -36,6 +38,7 @@ from tuplestat.mdr._studied import (
     count_labels,
     describe_study,
     loci_of,
+    mean_in_words,
     read_again,
     without_subjects,
 )
@@ -88,7 +91,8 @@ class SearchResult(Result):
     sets : list of tuple
         Column names, or positions for an array. Best first; ``evaluate`` keeps the given order.
     error, balanced_accuracy : ndarray
-        Cross-validated. By default the error is 2 (FNR + FPR).
+        Cross-validated. By default the error is 2 (FNR + FPR). For a quantitative trait, those
+        above its mean stand for the cases, and each subject weighs its distance from the mean.
     chance : ndarray
         The error of the best rule that ignores the factors: 2 by default.
     fit_error : ndarray
@@ -143,6 +147,8 @@ class SearchResult(Result):
     counts: NDArray[np.integer]  # by (cell, class), summed over strata; 0 in sparse tables
     first_cell: NDArray[np.integer]
     high_risk: Mask
+    # Of a quantitative trait, whose subjects count as controls: by cell, a mean and its error.
+    cell_means: Floats | None = None
     # What printing needs from the subjects, which are not stored.
     profile: _Deferred[Profile] = _Deferred()
     tests: _Deferred[SetTests | None] = _Deferred()  # version 1 of the format had none
@@ -170,6 +176,10 @@ class SearchResult(Result):
 
         A cell is high risk when it holds a larger share of the cases than of the controls, after
         weighting for strata and a penalty. Empty and tied cells are low risk.
+
+        For a quantitative trait the columns are ``subjects``, ``mean``, ``standard_error`` and
+        ``level``, which is high above the mean of all. Without ``data``, a saved result has rounded
+        means, and none for cells of one or two subjects.
 
         A saved result needs ``data`` for a table of over 100 cells with under 5 subjects a cell.
         """
@@ -441,7 +451,7 @@ class SearchResult(Result):
         """
         if check_choice("kind", kind, ("sets", "rule")) == "rule" or set is not None:
             row = self._leading_row if set is None else self._rules.row(set)
-            return self._rules_with(row, data).plot(row, ax)
+            return self._rules_with(row, data).plot(row, mean_in_words(self.study), ax)
         return self._told.plot(check_integer("top", top, high=200), ax)
 
     def _report(self) -> Report:
@@ -501,13 +511,21 @@ class SearchResult(Result):
 
     def _rules_with(self, row: int, data: Any) -> Rules:
         """Rules that hold this set's table, even if it is not stored."""
-        if not self._is_sparse(row):
+        has_subjects = data is not None or self.design is not None
+        if not (self._is_sparse(row) or (self.cell_means is not None and has_subjects)):
             return self._rules
-        listing = self._subjects(data)[1] if self.listing is None else self.listing
-        fit, cells = listing.fit(np.array([row])), slice(*self.first_cell[row : row + 2])
+        cells = slice(*self.first_cell[row : row + 2])
         counts, high_risk = self.counts.copy(), self.high_risk.copy()
-        counts[cells], high_risk[cells] = fit.counts[0].sum(1), fit.high[0]
-        return replace(self._rules, counts=counts, high_risk=high_risk)
+        if self.cell_means is None:
+            listing = self._subjects(data)[1] if self.listing is None else self.listing
+            assert listing is not None
+            fit = listing.fit(np.array([row]))
+            counts[cells], high_risk[cells] = fit.counts[0].sum(1), fit.high[0]
+            return replace(self._rules, counts=counts, high_risk=high_risk)
+        design, means = self._subjects(data)[0], self.cell_means.copy()
+        own = score_sets(design, design.study.locate([self.sets[row]]))
+        counts[cells], high_risk[cells], means[cells] = own.counts[:, 0], own.high, own.means
+        return replace(self._rules, counts=counts, high_risk=high_risk, cell_means=means)
 
     @cached_property
     def _limits(self) -> Limits:
@@ -551,11 +569,11 @@ class SearchResult(Result):
     def _leading_row(self) -> int:
         return int(self.score.argmax()) if self._by_gain else self.sufficient
 
-    def _influence(self, data: Any) -> InfluenceValues:
+    def _influence(self, data: Any) -> Influence:
         design, listing = self._subjects(data)
-        return InfluenceValues(design.study, design.study.locate(self.sets), listing)
+        return _influence_in(design, design.study.locate(self.sets), listing)
 
-    def _influence_of(self, keys: Sequence[SetKey], data: Any) -> InfluenceValues:
+    def _influence_of(self, keys: Sequence[SetKey], data: Any) -> Influence:
         """For any sets of the study's factors, listed or not."""
         named = self._rules.named(keys)
         names = [*itertools.chain(*named)]
@@ -563,12 +581,12 @@ class SearchResult(Result):
             raise ValueError("evaluate keeps only its sets' factors. For others, pass data=.")
         design = self._subjects(data, also=names)[0]
         sets = design.study.locate(named)
-        return InfluenceValues(design.study, sets, _listing_of(design, score_sets(design, sets)))
+        return _influence_in(design, sets, _listing_of(design, score_sets(design, sets)))
 
-    def _subjects(self, data: Any, also: Sequence[Any] = ()) -> tuple[Design, Listing]:
+    def _subjects(self, data: Any, also: Sequence[Any] = ()) -> tuple[Design, Listing | None]:
         """The design and tables that made this result, or the same from ``data``."""
         if data is None:
-            if self.design is None or self.listing is None:
+            if self.design is None:
                 raise ValueError(
                     "This needs the subjects, which a pickled or saved result does not hold. "
                     "Pass data=study, or data=(X, y)."
@@ -594,8 +612,9 @@ class SearchResult(Result):
             own = getattr(self.profile, name)
             if not np.allclose(getattr(again, name), own, atol=1e-12 * own.max()):
                 raise ValueError(
-                    "data has this result's subjects, but groups them differently. Pass the strata "
-                    "and groups that the search had."
+                    "data has this result's subjects, but groups them differently, or gives them "
+                    "another trait. Pass the response, covariates, strata and groups that the "
+                    "search had."
                 )
         return design, listing
 
@@ -650,17 +669,34 @@ def _check_null(null: ArrayLike, n_sets: int) -> Floats:
 
 
 def _tables_of(scores: Scores) -> dict[str, Any]:
-    return storable_tables(scores.counts, scores.high, scores.first_cell, scores.n_subjects)
+    return storable_tables(
+        scores.counts, scores.high, scores.first_cell, scores.n_subjects, scores.means
+    )
 
 
-def _listing_of(design: Design, scores: Scores) -> Listing:
+def _listing_of(design: Design, scores: Scores) -> Listing | None:
+    """None for a quantitative trait, whose inference needs more than tables."""
+    if design.trait:
+        return None
     used = [*{*itertools.chain(*scores.sets)}]
     n_levels = dict(zip(used, design.study.factors.n_levels[used].tolist(), strict=True))
     shapes = [tuple(map(n_levels.__getitem__, members)) for members in scores.sets]
     return Listing(scores.counts, scores.first_cell, shapes, design.scoring.penalty)
 
 
-def _profile_of(design: Design, scores: Scores, listing: Listing) -> Profile:
+def _influence_in(
+    design: Design, sets: Sequence[tuple[int, ...]], listing: Listing | None
+) -> Influence:
+    if design.trait:
+        return ResidualInfluence(design.trait, sets)
+    assert listing is not None
+    return InfluenceValues(design.study, sets, listing)
+
+
+def _profile_of(design: Design, scores: Scores, listing: Listing | None) -> Profile:
+    if design.trait:
+        return ResidualProfile.of(design.trait, scores.sets)
+    assert listing is not None
     if design.study.groups is None:
         return CountProfile.of(listing)
     variance, inflation, df = InfluenceValues(design.study, scores.sets, listing).group_effects()
@@ -757,7 +793,8 @@ def build_result(
     )
     # These two need the result itself, and `replace` would read its profile.
     object.__setattr__(result, "sufficient", result._find_sufficient(0.05, None))
-    if scores.n_subjects[leading := result._leading_row] < study.n_subjects:
+    leading = result._leading_row
+    if study.trait is None and scores.n_subjects[leading] < study.n_subjects:
         kept = count_subjects(study, study.factors.codes(scores.sets[leading]).min(0) > 0)
         object.__setattr__(result, "uneven_losses", uneven_losses(kept, count_subjects(study)))
     return result

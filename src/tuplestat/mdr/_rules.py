@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tuplestat._core._errors import InputError, Remedy
-from tuplestat.mdr._inference._fit import Mask
+from tuplestat.mdr._inference._fit import Floats, Mask
 from tuplestat.mdr._inference._listing import Rows
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ SetKey = int | str | Sequence[Any]
 
 _FACTOR_COLUMNS = ("chromosome", "position", "allele_1", "allele_2")
 _FEW_CELLS, _SUBJECTS_A_CELL = 100, 5
+FEWEST_FOR_MEAN = 3
 
 
 def is_sparse(n_cells: Any, n_subjects: Any) -> Any:
@@ -32,16 +33,33 @@ def is_sparse(n_cells: Any, n_subjects: Any) -> Any:
     return (n_cells > _FEW_CELLS) & (n_subjects < _SUBJECTS_A_CELL * n_cells)
 
 
+def rounded(values: Floats, errors: Floats) -> Floats:
+    """To the place of each standard error's first digit."""
+    places = -np.floor(np.log10(np.where(errors > 0, errors, 1e-300)))
+    scale = 10.0 ** np.clip(places, -100, 100)
+    return np.where(errors > 0, np.round(values * scale) / scale, values)
+
+
+def _storable_means(cell_means: Floats, shown: Mask) -> Floats:
+    """Exact means would give back those that are withheld, by subtraction from the total."""
+    means, errors = np.where(shown & ~np.isnan(cell_means[:, 1]), cell_means.T, np.nan)
+    return np.column_stack([rounded(means, errors), rounded(errors, errors / 10)])
+
+
 def storable_tables(
     counts: NDArray[np.integer],
     high_risk: Mask,
     first_cell: NDArray[np.integer],
     n_subjects: NDArray[np.integer],
+    cell_means: Floats | None = None,
 ) -> dict[str, Any]:
     """``counts`` summed over the strata, and ``high_risk``, with zeros for sparse tables."""
     n_cells = np.diff(first_cell)
     kept = np.repeat(~is_sparse(n_cells, n_subjects), n_cells)
-    return {"counts": np.einsum("csy->cy", counts) * kept[:, None], "high_risk": high_risk & kept}
+    summed = np.einsum("csy->cy", counts) * kept[:, None]
+    if cell_means is not None:
+        cell_means = _storable_means(cell_means, summed[:, 0] >= FEWEST_FOR_MEAN)
+    return {"counts": summed, "high_risk": high_risk & kept, "cell_means": cell_means}
 
 
 def label(members: FactorSet) -> str:
@@ -59,6 +77,7 @@ class Rules:
     counts: NDArray[np.integer]
     first_cell: NDArray[np.integer]
     high_risk: Mask
+    cell_means: Floats | None
 
     @cached_property
     def factor_index(self) -> dict[Any, int]:
@@ -101,6 +120,9 @@ class Rules:
         cells = slice(*self.first_cell[row : row + 2])
         controls, cases = self.counts[cells].T.astype(np.int64)
         risk = np.where(self.high_risk[cells], "high", "low")
+        if self.cell_means is not None:
+            mean, error = self.cell_means[cells].T
+            return {"subjects": controls, "mean": mean, "standard_error": error, "level": risk}
         return {"cases": cases, "controls": controls, "risk": risk}
 
     def frame(self, row: int) -> pd.DataFrame:
@@ -113,10 +135,13 @@ class Rules:
         cells = list(itertools.product(*self.levels(row)))
         return {"set": self.sets[row], "cell": cells, **self.columns(row)}
 
-    def plot(self, row: int, ax: Axes | None) -> Axes:
-        from tuplestat.plot._mdr import plot_rule
+    def plot(self, row: int, quantity: str, ax: Axes | None) -> Axes:
+        from tuplestat.plot._mdr import plot_means, plot_rule
 
         rule = self.columns(row)
+        if self.cell_means is not None:
+            cells = rule["subjects"], rule["mean"], rule["standard_error"], rule["level"] == "high"
+            return plot_means(self.sets[row], self.levels(row), *cells, quantity=quantity, ax=ax)
         cases, controls, high = rule["cases"], rule["controls"], rule["risk"] == "high"
         return plot_rule(self.sets[row], self.levels(row), cases, controls, high, ax=ax)
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from tuplestat._core._text import counted, some
 from tuplestat._data._study import Study
+from tuplestat.mdr._rules import rounded
 from tuplestat.mdr._scoring._adjusted import Adjusted, adjust
 
 # The notes of format version 1 that listed subjects or strata, and what is kept of each.
@@ -39,6 +40,7 @@ def describe_study(adjusted: Adjusted) -> dict[str, Any]:
         "response": study.response,
         "case": study.case,
         "control": study.control,
+        **({} if study.trait is None else {"trait": _describe_trait(study.trait)}),
         "n_factors": len(study.names),
         "n_strata": count_labels(study.strata),
         "n_groups": count_labels(study.groups),
@@ -47,6 +49,32 @@ def describe_study(adjusted: Adjusted) -> dict[str, Any]:
         "left_out": list(study.left_out.items()),
         "notes": list(study.notes),
     }
+
+
+def _describe_trait(trait: NDArray[np.float64]) -> dict[str, float]:
+    spread = trait.std(ddof=1)
+    mean, sd = rounded(np.array([trait.mean(), spread]), np.full(2, spread / len(trait) ** 0.5))
+    return {"mean": float(mean), "sd": float(sd)}
+
+
+def is_adjusted(study: Mapping[str, Any]) -> bool:
+    return any(study.get(name) for name in ("n_strata", "covariates", "n_components"))
+
+
+def mean_in_words(study: Mapping[str, Any]) -> str:
+    """What a cell's mean is the mean of."""
+    name = "y" if study["response"] is None else study["response"]
+    return f"{'adjusted ' * is_adjusted(study)}mean of {name}"
+
+
+def accuracy_in_words(study: Mapping[str, Any]) -> str:
+    if "trait" not in study:
+        return "Accuracy is cross-validated balanced accuracy."
+    return (
+        "Accuracy is how well a set's cells tell subjects above the "
+        f"{mean_in_words(study)} from those below it, each weighted by its distance from that "
+        "mean. It is cross-validated: 0.5 is chance, and 1 is perfect."
+    )
 
 
 def count_labels(codes: NDArray[np.integer] | None) -> int | None:
@@ -72,6 +100,12 @@ def study_facts(study: Mapping[str, Any], settings: Mapping[str, Any]) -> list[t
         f"{study['control']})"
     )
     facts = [("Subjects", subjects), ("Factors", f"{study['n_factors']:,}")]
+    if trait := study.get("trait"):
+        described = f"mean {trait['mean']:z.10g}, standard deviation {trait['sd']:.10g}"
+        facts[:1] = [
+            ("Subjects", f"{study['n_subjects']:,}"),
+            ("Response", f"{response}, taken as a quantitative trait: {described}"),
+        ]
     by_reason = defaultdict(list)
     for name, reason in study["left_out"]:
         by_reason[reason].append(str(name))
@@ -79,7 +113,8 @@ def study_facts(study: Mapping[str, Any], settings: Mapping[str, Any]) -> list[t
         facts.append(("Left out", f"{counted(len(study['left_out']), 'factor')}: {some(parts)}"))
     if study["n_strata"] is not None:
         strata = f"{study['n_strata']:,}{_by(settings.get('strata'))}"
-        facts.append(("Strata", f"{strata}; cases and controls are compared within each"))
+        compared = "subjects" if trait else "cases and controls"
+        facts.append(("Strata", f"{strata}; {compared} are compared within each"))
     if study["n_groups"] is not None:
         groups = f"{study['n_groups']:,} of related subjects{_by(settings.get('groups'))}"
         facts.append(("Groups", f"{groups}, each kept in one fold"))
@@ -127,6 +162,7 @@ def read_again(
         "among": list(dict.fromkeys(names)),
         "exclude": data.get("exclude"),
         "case": study["case"],
+        "quantitative": "trait" in study,
         "missing": settings.get("missing"),
         "bins": settings.get("bins"),
         "keep_sex_chromosomes": True,

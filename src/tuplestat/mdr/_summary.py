@@ -16,7 +16,7 @@ from tuplestat.mdr._inference._limits import Limits
 from tuplestat.mdr._inference._listing import Rows
 from tuplestat.mdr._rules import FactorSet, label
 from tuplestat.mdr._scoring._criteria import RANKINGS
-from tuplestat.mdr._studied import sets_in_words, study_facts
+from tuplestat.mdr._studied import accuracy_in_words, sets_in_words, study_facts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -51,6 +51,10 @@ class Summary:
     ]  # the family-wise p-values, which a figure does without
     nearby: tuple[NDArray[np.bool_], int] | None
 
+    @property
+    def accuracy(self) -> str:
+        return f"{'weighted ' * ('trait' in self.study)}balanced accuracy"
+
     def report(self) -> Report:
         rows, searched = self._printed_rows(), self.limits.searched
         return Report.of_columns(
@@ -72,7 +76,7 @@ class Summary:
             high,
             reference=chance,
             reference_label="chance",
-            xlabel="Balanced accuracy" if self.penalty is None else "Prediction error",
+            xlabel=self.accuracy.capitalize() if self.penalty is None else "Prediction error",
             level=1 - _ALPHA,
             ax=ax,
         )
@@ -193,7 +197,7 @@ class Summary:
             + f": {self._estimate_in_words(best)}, where chance is "
             + f"{self._estimates(np.array([best]))[2][0]:.3f}."
         )
-        if not shown[0] and self.study["n_groups"] is None:
+        if not shown[0] and (self.study["n_groups"] is None or "trait" in self.study):
             verdict += " A permutation test can detect a weaker effect than this interval."
         findings = [verdict, *self.why_it_leads()]
         if len(self.sets[row]) > 1:
@@ -212,7 +216,7 @@ class Summary:
 
     def _estimate_in_words(self, row: int) -> str:
         estimate, ends, chance = self._estimates(np.array([row]))
-        quantity = "balanced accuracy" if self.penalty is None else "error"
+        quantity = self.accuracy if self.penalty is None else "error"
         # A limit that only just clears chance must not read as equal to it.
         digits = 4 if 0 < np.abs(ends - chance).min() < 5e-4 else 3
         low, high = (f"{end:z.{digits}f}" for end in ends[:, 0])
@@ -251,7 +255,7 @@ class Summary:
             gain = "a quarter of the whole-sample fall in error"
         n = len(self.sets)
         return (
-            f"Accuracy is cross-validated balanced accuracy. Gain is {gain} over the best subset, "
+            f"{accuracy_in_words(self.study)} Gain is {gain} over the best subset, "
             "which main effects give too. Interaction p-values are family-wise. "
             "Intervals are for a set's best rule in the population, and are not centred on the "
             "estimates." + (f" {n_shown} of {n:,} sets are shown." if n_shown < n else "")

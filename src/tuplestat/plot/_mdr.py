@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,8 @@ _CASE, _CONTROL = RED, BLUE
 _HIGH, _LOW, _EMPTY = "#bdbdbd", "#f0f0f0", "white"
 _PANEL_GAP = 0.25  # in cells
 _MOST_CELLS = 1024
+_BAR_ROOM = 0.3  # of a cell, on either side of its middle
+_SUBJECTS_TO_SCALE = 5
 
 
 def new_axes(width: float, height: float) -> Axes:
@@ -53,27 +56,25 @@ def plot_intervals(
     return ax
 
 
-def plot_rule(
+def _draw_grid(
     names: Sequence[Any],
     levels: Sequence[Sequence[Any]],
-    cases: NDArray[np.integer],
-    controls: NDArray[np.integer],
+    occupied: NDArray[np.bool_],
     high: NDArray[np.bool_],
-    *,
-    ax: Axes | None = None,
-) -> Axes:
-    """The classic grid, from counts in C order over ``levels``.
+    ax: Axes | None,
+) -> tuple[Axes, NDArray[np.floating], NDArray[np.floating], int]:
+    """The shaded cells, in C order over ``levels``; their left and lower edges; a size of font.
 
     The first factor runs across and the second down. The third and the fourth repeat that panel
     across and down.
     """
-    if len(names) > 4 or len(cases) > _MOST_CELLS:
+    if len(names) > 4 or len(high) > _MOST_CELLS:
         raise InputError(
             "A rule's grid shows at most 4 factors and {most:,} cells, not {order} and {cells:,}. "
             "Read this one as a table, with {rule}.",
             most=_MOST_CELLS,
             order=len(names),
-            cells=len(cases),
+            cells=len(high),
             rule=Remedy("rule()", "--rule"),
         )
     shape = [*map(len, levels), 1, 1, 1][:4]
@@ -85,13 +86,29 @@ def plot_rule(
         inches = min(max(4.5 / max(width, height), 0.85), 1.6, 30 / max(width, height))
         ax = new_axes(max(width * inches + 1.2, 5), height * inches + 1.4)
 
-    occupied = cases + controls > 0
     shades = np.where(high, _HIGH, np.where(occupied, _LOW, _EMPTY))
     ax.bar(left, 1, 1, floor, align="edge", color=shades, edgecolor="#555555", linewidth=0.6)
+    ax.set(xlim=(-0.02, width + 0.02), ylim=(-height - 0.02, 0.02), xticks=[], yticks=[])
+    ax.spines[:].set_visible(False)
+    _label_factors(ax, names, levels, np.unique(left) + 0.5, np.unique(floor)[::-1] + 0.5)
+    return ax, left, floor, 9 if width <= 5 else 7
+
+
+def plot_rule(
+    names: Sequence[Any],
+    levels: Sequence[Sequence[Any]],
+    cases: NDArray[np.integer],
+    controls: NDArray[np.integer],
+    high: NDArray[np.bool_],
+    *,
+    ax: Axes | None = None,
+) -> Axes:
+    """The classic grid, with a bar for each class in each cell."""
+    occupied = cases + controls > 0
+    ax, left, floor, font = _draw_grid(names, levels, occupied, high, ax)
     # Scaled by class, the taller bar marks the risk even when controls far outnumber cases.
     shares = [counts / max(counts.sum(), 1) for counts in (cases, controls)]
     tallest = max(np.max(shares), 1e-12)
-    font = 9 if width <= 5 else 7
     for counts, share, centre, color in zip(
         (cases, controls), shares, (0.3, 0.7), (_CASE, _CONTROL), strict=True
     ):
@@ -99,11 +116,56 @@ def plot_rule(
         ax.bar(left + centre, heights, 0.3, floor, color=color)
         for x, y, n in np.column_stack([left + centre, floor + heights + 0.01, counts])[occupied]:
             ax.text(x, y, f"{n:.0f}", ha="center", va="bottom", fontsize=font)
+    entries = {"cases": _CASE, "controls": _CONTROL, "high risk": _HIGH, "low risk": _LOW}
+    _add_key(ax, entries, "Bars: share of the class. Numbers: subjects.")
+    return ax
 
-    ax.set(xlim=(-0.02, width + 0.02), ylim=(-height - 0.02, 0.02), xticks=[], yticks=[])
-    ax.spines[:].set_visible(False)
-    _label_factors(ax, names, levels, np.unique(left) + 0.5, np.unique(floor)[::-1] + 0.5)
-    _add_key(ax)
+
+def decimals_for(errors: NDArray[np.floating]) -> int:
+    """Enough to show two digits of a typical standard error."""
+    known = errors[errors > 0]
+    return max(1 - math.floor(math.log10(np.median(known))), 0) if len(known) else 3
+
+
+def plot_means(
+    names: Sequence[Any],
+    levels: Sequence[Sequence[Any]],
+    sizes: NDArray[np.integer],
+    means: NDArray[np.floating],
+    errors: NDArray[np.floating],
+    high: NDArray[np.bool_],
+    *,
+    quantity: str,
+    ax: Axes | None = None,
+) -> Axes:
+    """The grid of a quantitative trait. In each cell a bar runs from the mean of all to its own."""
+    ax, left, floor, font = _draw_grid(names, levels, sizes > 0, high, ax)
+    known, decimals = ~np.isnan(means), decimals_for(errors)
+    overall = np.average(means[known], weights=sizes[known]) if known.any() else 0.0
+    above, reach = np.nan_to_num(means - overall), np.nan_to_num(errors)
+    # A cell of a few subjects may lie far out, and would flatten all the other bars.
+    telling = known & (sizes >= min(_SUBJECTS_TO_SCALE, sizes.max()))
+    scale = _BAR_ROOM / ((np.abs(above) + reach)[telling].max(initial=0) or 1)
+    tips, lows, highs = np.clip(
+        scale * (above + np.outer([0, -1, 1], reach)), -_BAR_ROOM, _BAR_ROOM
+    )
+    centre, base = left + 0.5, floor + 0.5
+    ax.bar(centre, tips, 0.36, base, color=np.where(high, _CASE, _CONTROL))
+    ax.vlines(centre[known], (base + lows)[known], (base + highs)[known], "black", linewidth=1)
+    ax.hlines(base[known], left[known] + 0.15, left[known] + 0.85, "#555555", linewidth=0.6)
+    for k in np.flatnonzero(sizes):
+        text = f"{means[k]:z.{decimals}f}" if known[k] else ""
+        if not np.isnan(errors[k]):
+            text += f" \N{PLUS-MINUS SIGN} {errors[k]:.{decimals}f}"
+        size = min(font, 15 * font / max(len(text), 1))
+        ax.text(centre[k], floor[k] + 0.96, text, ha="center", va="top", fontsize=size)
+        ax.text(
+            centre[k], floor[k] + 0.03, f"n = {sizes[k]}", ha="center", va="bottom", fontsize=font
+        )
+    title = f"The {quantity} \N{PLUS-MINUS SIGN} its standard error."
+    if known.any():
+        title += f"\nBars start at that of all cells, {overall:z.{decimals}f}."
+    _add_key(ax, {"high": _HIGH, "low": _LOW}, title)
     return ax
 
 
@@ -131,17 +193,16 @@ def _label_factors(
         axis.set_label_text(str(name), parse_math=False, fontweight="bold")
 
 
-def _add_key(ax: Axes) -> None:
+def _add_key(ax: Axes, entries: dict[str, str], title: str) -> None:
     from matplotlib.patches import Patch
     from matplotlib.transforms import offset_copy
 
-    entries = {"cases": _CASE, "controls": _CONTROL, "high risk": _HIGH, "low risk": _LOW}
     figure, labels = ax.get_figure(root=True), ax.xaxis.get_tightbbox()
     assert figure is not None
     below = 0 if labels is None else (ax.bbox.y0 - labels.y0) / figure.dpi
-    ax.legend(
+    legend = ax.legend(
         handles=[Patch(fc=c, ec="#555555", lw=0.6, label=text) for text, c in entries.items()],
-        title="Bars: share of the class. Numbers: subjects.",
+        title=title,
         title_fontsize="small",
         fontsize="small",
         loc="upper center",
@@ -150,3 +211,4 @@ def _add_key(ax: Axes) -> None:
         ncols=4,
         frameon=False,
     )
+    legend.get_title().set(parse_math=False, multialignment="center")

@@ -18,7 +18,7 @@ from tuplestat.mdr._inference._discount import discount_for_missing_calls
 from tuplestat.mdr._permutation import PermutationResult
 from tuplestat.mdr._result import SearchResult, build_result
 from tuplestat.mdr._scoring._criteria import KEY_UNIT
-from tuplestat.mdr._scoring._tabulate import NO_SET_SCORED, score_sets
+from tuplestat.mdr._scoring._tabulate import score_sets, unscorable
 
 Positions = tuple[int, ...]
 
@@ -60,7 +60,7 @@ def _ranked(run: SearchRun, standings: Standings) -> tuple[list[Positions], NDAr
     lists = [best_entries(entries[0], run.spec.top) for entries in stages]
     keys = np.concatenate([entries[:, 0] for entries in lists])
     if len(keys) == 0:
-        raise ValueError(NO_SET_SCORED)
+        raise unscorable(run.design)
     by_order = [tuple(members) for entries in lists for members in entries[:, 1:].tolist()]
     ranking = np.argsort(-keys, kind="stable")
     return [by_order[place] for place in ranking.tolist()], keys[ranking]
@@ -84,8 +84,8 @@ def _tested(
     maxima: NDArray[np.int64],
 ) -> PermutationResult:
     discount = None
-    if (found.n_subjects < run.design.study.n_subjects).any():
-        assert found.listing is not None
+    # Sign flips leave each missing call with its subject, so a trait needs no discount.
+    if found.listing is not None and (found.n_subjects < run.design.study.n_subjects).any():
         discount = discount_for_missing_calls(run.design, sets, found.listing, found.score)
     if discount is not None:
         keys = np.where(discount < 1, keys * discount, keys).astype(np.int64)

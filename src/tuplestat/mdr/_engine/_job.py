@@ -112,19 +112,18 @@ class Job:
         if batch:
             yield batch
 
+    def rng(self, permutation: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, permutation])
+
     def permuted(self, permutation: int) -> Layout:
         if self.redraw is not None:
-            return self.layout.with_residuals(
-                self.redraw(np.random.default_rng([self.seed, permutation]))
-            )
+            return self.layout.with_residuals(self.redraw(self.rng(permutation)))
         planes = reordered(self.layout.planes, self.shuffled_subjects(permutation))
         return replace(self.layout, planes=planes)
 
     def shuffled_subjects(self, permutation: int) -> NDArray[np.int64]:
         """For each place in the layout, the place whose factors move there."""
-        subjects = np.random.default_rng([self.seed, permutation]).permutation(
-            self.layout.n_subjects
-        )
+        subjects = self.rng(permutation).permutation(self.layout.n_subjects)
         if self.exchangeable is not None:
             places = np.argsort(self.exchangeable, kind="stable")
             subjects[places] = subjects[np.argsort(self.exchangeable[subjects], kind="stable")]

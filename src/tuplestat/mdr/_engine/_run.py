@@ -169,7 +169,7 @@ def plan_run(spec: SearchSpec, X: Any, y: Any, workers: int) -> SearchRun:
 
 def _check_exchangeable(design: Design) -> None:
     groups = design.study.groups
-    if groups is not None and np.bincount(groups).max() > 1:
+    if groups is not None and design.trait is None and np.bincount(groups).max() > 1:
         raise InputError(
             "A permutation test is not valid with groups: relatives share both factors and "
             "status, so shuffling subjects would make chance look smaller than it is. Use the "

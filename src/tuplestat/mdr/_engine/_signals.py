@@ -18,9 +18,11 @@ from tuplestat.mdr._genetics._linkage import Linkage
 from tuplestat.mdr._genetics._places import chromosome_extents
 from tuplestat.mdr._inference._fit import Fit, Floats, ratio
 from tuplestat.mdr._result import SearchResult, build_result
+from tuplestat.mdr._rules import FEWEST_FOR_MEAN
 from tuplestat.mdr._scoring._adjusted import Adjusted
 from tuplestat.mdr._scoring._criteria import KEY_UNIT
-from tuplestat.mdr._scoring._tabulate import NO_SET_SCORED, score_sets
+from tuplestat.mdr._scoring._tabulate import score_sets, unscorable
+from tuplestat.mdr._scoring._trait_cells import Trait
 from tuplestat.mdr._significance import SetTests, holm, test_sets
 from tuplestat.mdr._studied import loci_of
 
@@ -77,7 +79,7 @@ def list_signals(run: SearchRun, standings: Standings) -> Listed:
 def conclude_discovery(run: SearchRun, listed: Listed) -> DiscoveryResult:
     design, linkage, everything = run.design, listed.linkage, listed.signals + listed.nearby
     if not everything:
-        raise ValueError(NO_SET_SCORED)
+        raise unscorable(run.design)
     names, sets = design.study.names, [signal.leader for signal in everything]
     scores = score_sets(design, sets, run.workers)
     described = build_result(
@@ -95,6 +97,7 @@ def conclude_discovery(run: SearchRun, listed: Listed) -> DiscoveryResult:
         object.__setattr__(described, "tests", _given(main_effects, run, sets, described.tests))
     sizes = np.split(scores.counts.sum((1, 2)), scores.first_cell[1:-1])
     singles = run.ranked.singles
+    effects = _mean_differences(design.trait, sets) if design.trait else _odds_ratios(described)
     return DiscoveryResult(
         described=described,
         scores=np.array([x.key for x in everything]) * (KEY_UNIT * run.ranked.design.scoring.unit),
@@ -102,7 +105,7 @@ def conclude_discovery(run: SearchRun, listed: Listed) -> DiscoveryResult:
             [tuple(map(names.__getitem__, members)) for members in signal.proxies.tolist()]
             for signal in everything
         ],
-        effects={**_effects(described), "r2": np.array([*map(linkage.r2_within, sets, sizes)])},
+        effects={**effects, "r2": np.array([*map(linkage.r2_within, sets, sizes)])},
         n_signals=len(listed.signals),
         reach=linkage.reach,
         is_cut_short=listed.is_cut_short and len(listed.signals) < run.spec.top,
@@ -115,7 +118,17 @@ def conclude_discovery(run: SearchRun, listed: Listed) -> DiscoveryResult:
     )
 
 
-def _effects(described: SearchResult) -> dict[str, Any]:
+def _mean_differences(trait: Trait, sets: list[tuple[int, ...]]) -> dict[str, Any]:
+    """Of high against low cells, unless one side is so small that this would give it away."""
+    differences, sizes = np.empty(len(sets)), np.empty((2, len(sets)), np.int64)
+    for row, table in enumerate(map(trait.in_cells, sets)):
+        differences[row] = table.difference()
+        sizes[:, row] = np.bincount(~table.is_high(table.sums), table.sizes, 2)
+    differences[sizes.min(0) < FEWEST_FOR_MEAN] = np.nan
+    return {"mean_difference": differences, "high_subjects": sizes[0], "low_subjects": sizes[1]}
+
+
+def _odds_ratios(described: SearchResult) -> dict[str, Any]:
     """The odds ratio of high against low risk, by Mantel and Haenszel, and its four counts."""
 
     def of_sets(fit: Fit) -> tuple[Floats, ...]:

@@ -110,9 +110,7 @@ class SearchSpec:
         data_options = {name: getattr(self, name) for name in _DATA_OPTIONS}
         adjusted = adjust(X, y, data_options, 0 if self.pcs == "auto" else self.pcs or 0, workers)
         if adjusted.study.trait is not None:
-            raise ValueError(
-                "The response is a quantitative trait, but a search needs a binary one."
-            )
+            self._refuse_options_of_classes()
         ranked = self._ranked(adjusted, workers) if self.discovers or self.pcs == "auto" else None
         if ranked and self.pcs == "auto" and ranked.singles.need_components:
             adjusted, ranked = _with_usual_components(adjusted, ranked.singles, workers), None
@@ -137,6 +135,19 @@ class SearchSpec:
             return design, Ranked(design, workers), settings
         settings = {name: x for name, x in settings.items() if name not in _OF_ERRORS}
         return design, ranked or self._ranked(adjusted, workers), settings | {"window": self.window}
+
+    def _refuse_options_of_classes(self) -> None:
+        for option, is_given in (
+            (Option("penalty"), self.penalty is not None),
+            (Option("pooled", False), not self.pooled),
+            (Option("consistency", True), self.consistency),
+        ):
+            if is_given:
+                raise InputError(
+                    "{option} is for cases and controls, and the response is a quantitative "
+                    "trait. Leave it out.",
+                    option=option,
+                )
 
     def _ranked(self, adjusted: Adjusted, workers: int) -> Ranked:
         criterion = TEST_RANKINGS[self.rank_by if self.discovers else "joint"]

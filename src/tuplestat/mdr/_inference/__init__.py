@@ -1,4 +1,4 @@
-"""Inference from count tables, in NumPy. Nothing here knows how a search runs.
+"""Inference from count tables and residuals, in NumPy. Nothing here knows how a search runs.
 
 A *listing* is the tables of the listed sets, and a *row* is a set's place in it. A *fit* is the
 rule that a table gives on the whole sample. Its error is too low by its *optimism*, which comes
@@ -11,6 +11,7 @@ few numbers a set that its limits need; a result stores that, and never the list
     _listing        fits a listing in batches of one shape
     _profile        what any kind of score must tell of a set
     _count_profile  the profile of tables of cases and controls, and its calibrated limits
+    _residual_fit, _residual_profile   the same two for a quantitative trait, from its subjects
     _multiplicity   the error rate that each listed set's limits may spend
     _limits         the limits of all listed sets
     _influence      covariances between sets, and related subjects; these need the subjects

@@ -13,7 +13,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,15 @@ _SUBJECTS_AT_ONCE = 4096
 _PROBES = 4
 
 
+class Influence(Protocol):
+    """What comparisons need of the subjects, for any kind of response."""
+
+    @property
+    def positions(self) -> Sequence[Sequence[int]]: ...
+
+    def covariance(self, rows: Rows, columns: Rows) -> Floats: ...
+
+
 @dataclass(frozen=True)
 class InfluenceValues:
     """A study, and the positions in it of the factors of each set in ``listing``."""
@@ -40,9 +49,9 @@ class InfluenceValues:
     def covariance(self, rows: Rows, columns: Rows) -> Floats:
         """The covariances of the errors of the sets ``rows`` with those of ``columns``."""
         matrix = np.zeros((len(rows), len(columns)))
-        for across in _blocks(len(columns), _SETS_AT_ONCE):
+        for across in blocks(len(columns), _SETS_AT_ONCE):
             right = self._lookup(columns[across], _own_rule)
-            for down in _blocks(len(rows), _SETS_AT_ONCE):
+            for down in blocks(len(rows), _SETS_AT_ONCE):
                 same = np.array_equal(rows[down], columns[across])
                 left = right if same else self._lookup(rows[down], _own_rule)
                 for chunk in self._chunks:
@@ -62,7 +71,7 @@ class InfluenceValues:
         unrelated = self.listing.map(
             lambda fit: [fit.variance_of(fit.influence(r)) for r in _rule_and_probes(fit)]
         )
-        for block in _blocks(len(rows), _SETS_AT_ONCE):
+        for block in blocks(len(rows), _SETS_AT_ONCE):
             lookup = self._lookup(rows[block], _rule_and_probes)
             for chunk in self._chunks:
                 grouped[:, block] += (lookup.totals(*chunk) ** 2).sum(-1)
@@ -72,15 +81,7 @@ class InfluenceValues:
             unrelated[0] + 1e-9 * unrelated.sum(0) + 1e-300
         )  # a constant rule has 0
         inflation = np.maximum(np.maximum(own, cells), 1)
-        return grouped[0], inflation, self._degrees_of_freedom(inflation)
-
-    def _degrees_of_freedom(self, inflation: Floats) -> Floats:
-        """Satterthwaite's, if a group of n has variance n (1 + (n - 1) rho)."""
-        n = self._group_sizes.astype(float)
-        pairs = n * (n - 1)
-        rho = np.clip(ratio((inflation - 1) * n.sum(), np.asarray(pairs.sum())), 0, 1)
-        squares = n @ n + 2 * rho * (n @ pairs) + rho**2 * (pairs @ pairs)
-        return np.maximum((n.sum() + rho * pairs.sum()) ** 2 / squares - 1, 1)
+        return grouped[0], inflation, degrees_of_freedom(self._group_sizes, inflation)
 
     @cached_property
     def _group_sizes(self) -> Rows:
@@ -99,7 +100,7 @@ class InfluenceValues:
         """Subjects that fit in the cache, and where each group among them starts."""
         n, groups = self.study.n_subjects, self.study.groups
         if groups is None:
-            return [(chunk, None) for chunk in _blocks(n, _SUBJECTS_AT_ONCE)]
+            return [(chunk, None) for chunk in blocks(n, _SUBJECTS_AT_ONCE)]
         order = np.argsort(groups, kind="stable")
         starts = np.cumsum(self._group_sizes) - self._group_sizes
         parts = np.split(starts, np.flatnonzero(np.diff(starts // _SUBJECTS_AT_ONCE)) + 1)
@@ -177,7 +178,16 @@ class _Lookup:
         return values if group_starts is None else np.add.reduceat(values, group_starts, axis=-1)
 
 
-def _blocks(n: int, size: int) -> Iterator[slice]:
+def degrees_of_freedom(group_sizes: Rows, inflation: Floats) -> Floats:
+    """Satterthwaite's, if a group of n has variance n (1 + (n - 1) rho)."""
+    n = group_sizes.astype(float)
+    pairs = n * (n - 1)
+    rho = np.clip(ratio((inflation - 1) * n.sum(), np.asarray(pairs.sum())), 0, 1)
+    squares = n @ n + 2 * rho * (n @ pairs) + rho**2 * (pairs @ pairs)
+    return np.maximum((n.sum() + rho * pairs.sum()) ** 2 / squares - 1, 1)
+
+
+def blocks(n: int, size: int) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, n, size))
 
 
@@ -186,11 +196,12 @@ def _own_rule(fit: Fit) -> list[Floats]:
 
 
 def _rule_and_probes(fit: Fit) -> list[Floats]:
-    """The rule, then fixed random contrasts of the cells.
+    return [*_own_rule(fit), *probes(fit.counts.sum((2, 3)))]
 
-    The contrasts weigh a cell's variance by its standard deviation, as optimism does.
-    """
-    signs = np.random.default_rng(0).choice([-0.5, 0.5], (_PROBES, fit.counts.shape[1]))
-    signs[0] = np.resize([-0.5, 0.5], fit.counts.shape[1])  # at least one is never constant
-    weights = ratio(1.0, fit.counts.sum((2, 3)) ** 0.25)
-    return [*_own_rule(fit), *(0.5 + sign * weights for sign in signs)]
+
+def probes(cell_sizes: Floats) -> list[Floats]:
+    """Fixed random contrasts, which weigh a cell's variance by its root, as optimism does."""
+    signs = np.random.default_rng(0).choice([-0.5, 0.5], (_PROBES, cell_sizes.shape[-1]))
+    signs[0] = np.resize([-0.5, 0.5], cell_sizes.shape[-1])  # at least one is never constant
+    weights = ratio(1.0, cell_sizes**0.25)
+    return [0.5 + sign * weights for sign in signs]

@@ -13,5 +13,6 @@ with the subjects sorted by segment, which lets one pass over a cell's mask coun
     _sorted_planes  the layout
     _cells          walks a set's cells, as masks over the layout
     _exact          a set's score, in scalar code that is the same on every CPU
+    _trait_cells    a quantitative trait's sums and means in a set's cells
     _tabulate       the scores and count tables of given sets
 """

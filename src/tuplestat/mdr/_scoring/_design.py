@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import NormalDist
 from typing import Any
 
@@ -16,6 +17,7 @@ from tuplestat.mdr._scoring._adjusted import Adjusted
 from tuplestat.mdr._scoring._criteria import Criterion, Scoring
 from tuplestat.mdr._scoring._folds import assign_folds
 from tuplestat.mdr._scoring._sorted_planes import Layout, make_layout, sorted_subjects
+from tuplestat.mdr._scoring._trait_cells import Trait
 from tuplestat.mdr._significance import NullModel
 
 MAX_STRATA_TIMES_FOLDS = 100_000
@@ -37,6 +39,10 @@ class Design:
     @property
     def n_strata(self) -> int:
         return 1 if self.study.strata is None else int(self.study.strata.max()) + 1
+
+    @cached_property
+    def trait(self) -> Trait | None:
+        return None if self.residuals is None else Trait.of(self.adjusted)
 
     @property
     def segments(self) -> NDArray[np.int32]:
@@ -81,7 +87,9 @@ class Design:
         """What takes the place of permutations, for a quantitative response."""
         if self.residuals is None:
             return None
-        return SignFlips(self.adjusted.model, sorted_subjects(self.segments))
+        groups = self.study.groups
+        units = np.arange(self.study.n_subjects) if groups is None else groups
+        return SignFlips(self.adjusted.model, sorted_subjects(self.segments), units)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,11 +98,15 @@ class SignFlips:
 
     model: NullModel
     subjects: NDArray[np.int64]  # by place in the layout
+    units: NDArray[np.integer]  # by subject; relatives flip together, and so stay alike
+
+    def signs(self, rng: np.random.Generator) -> Floats:
+        return rng.choice([-1.0, 1.0], int(self.units.max()) + 1)[self.units]
 
     def __call__(self, rng: np.random.Generator) -> Floats:
         model = self.model
         restored = model.residuals / np.sqrt(np.maximum(1 - model.leverage, 1e-12))
-        flipped = model.unexplained(restored * rng.choice([-1.0, 1.0], len(restored)))
+        flipped = model.unexplained(restored * self.signs(rng))
         return _standardised(flipped)[self.subjects]
 
 

@@ -99,6 +99,12 @@ def _check_both_classes(
     study: Study, assigned: NDArray[np.int64], labels: list[Any], remedy: Any
 ) -> None:
     sizes = np.bincount(2 * assigned + study.is_case, minlength=2 * len(labels))
+    if study.trait is not None and sizes[::2].min() == 0:
+        raise InputError(
+            "There are too few groups for {count} folds. Use {folds} or fewer.",
+            count=len(labels),
+            folds=Option("folds", int(np.count_nonzero(sizes))),
+        )
     if study.trait is None and sizes.min() == 0:
         fold, is_case = divmod(int(sizes.argmin()), 2)
         name = "case" if is_case else "control"

@@ -13,15 +13,12 @@ from tuplestat._core._threads import map_tasks
 from tuplestat.mdr._scoring._criteria import CONSISTENCY, KEY_UNIT
 from tuplestat.mdr._scoring._design import Design
 from tuplestat.mdr._scoring._exact import ErrorScorer
+from tuplestat.mdr._scoring._residual_score import ResidualScorer
 from tuplestat.mdr._scoring._sorted_planes import Layout
 
 MAX_ORDER = 16
 MAX_CELLS = 65_536
 MAX_TABLE_ENTRIES = 100_000_000
-NO_SET_SCORED = (
-    "No set can be scored: among the subjects with no missing call in it, no case can be compared "
-    "with a control."
-)
 _WORDS_A_TASK = 20_000_000
 
 
@@ -40,6 +37,17 @@ class Scores:
     counts: NDArray[np.int32]  # (cell, stratum, class); a stratum with one class holds zeros
     first_cell: NDArray[np.int64]
     high: NDArray[np.bool_]
+    # Of a quantitative trait: `TraitCells.means`. Its counts are as of controls in one stratum.
+    means: NDArray[np.float64] | None = None
+
+
+def unscorable(design: Design, names: tuple[object, ...] = ()) -> ValueError:
+    """For the set of these factors, or for all sets."""
+    lack = "the trait does not vary" if design.trait else "no case can be compared with a control"
+    subject = f"The set {names} cannot" if names else "No set can"
+    return ValueError(
+        f"{subject} be scored: among the subjects with no missing call in it, {lack}."
+    )
 
 
 def check_table_sizes(order: int, n_cells: float, n_entries: float) -> None:
@@ -90,7 +98,9 @@ def score_sets(design: Design, sets: Sequence[tuple[int, ...]], workers: int = 1
 
     first_cell = np.concatenate([[0], np.cumsum(n_cells)]).astype(np.int64)
     values = np.empty((len(sets), 7))
-    counts = np.zeros((first_cell[-1], layout.n_strata, 2), np.int32)
+    trait = design.trait
+    counts = np.zeros((first_cell[-1], 1 if trait else layout.n_strata, 2), np.int32)
+    means = np.empty((first_cell[-1], 2)) if trait else None
     high = np.zeros(first_cell[-1], np.bool_)
     max_cells = int(n_cells.max())
     step = 1 + _WORDS_A_TASK // (max_cells * (layout.planes.shape[1] + 4 * len(layout.bounds)))
@@ -105,14 +115,21 @@ def score_sets(design: Design, sets: Sequence[tuple[int, ...]], workers: int = 1
             high.view(np.uint8),
         )
 
-    list(map_tasks(score_from, range(0, len(sets), step), workers))
+    def sum_residuals_from(start: int) -> None:
+        own = values[start : start + step]
+        ResidualScorer(layout, scoring, max_cells).score_sets(members, first_member[start:], own)
+        assert trait is not None
+        assert means is not None
+        for row in (start + np.flatnonzero(~np.isnan(own[:, 0]))).tolist():
+            table, cells = trait.in_cells(sets[row]), slice(*first_cell[row : row + 2])
+            counts[cells, 0, 0], high[cells] = table.sizes, table.is_high(table.sums)
+            means[cells] = table.means()
+
+    list(map_tasks(sum_residuals_from if trait else score_from, range(0, len(sets), step), workers))
     unscored = np.flatnonzero(np.isnan(values[:, 0]))
     if len(unscored):
         names = tuple(design.study.names[column] for column in sets[unscored[0]])
-        raise ValueError(
-            f"The set {names} cannot be scored: among the subjects with no missing call in it, no "
-            "case can be compared with a control."
-        )
+        raise unscorable(design, names)
     error, fit_error, chance, gain, score = np.ascontiguousarray(values[:, :5].T) * scoring.unit
     return Scores(
         sets=sets,
@@ -126,4 +143,5 @@ def score_sets(design: Design, sets: Sequence[tuple[int, ...]], workers: int = 1
         counts=counts,
         first_cell=first_cell,
         high=high,
+        means=means,
     )
