@@ -154,7 +154,9 @@ def test_vcf_calls(tmp_path):
     ids = [f"s{i}" for i in range(12)]
     records = [(1, 5, ".", "A", "C,GT", calls), (1, 5, ".", "A", "T", ["0/1", "0/0"] * 6)]
     phenotypes = pd.Series([0, 1] * 6, ids)
-    study = io.read_study(write_vcf(tmp_path / "a.vcf", ids, records), phenotypes=phenotypes)
+    path = write_vcf(tmp_path / "a.vcf", ids, records)
+    assert calls_of(io.read_study(path, phenotypes=phenotypes))["1:5:A:C,GT"][3] == "CC"
+    study = io.read_study(path, phenotypes=phenotypes, literal_calls=True)
     assert study.names == ("1:5:A:C,GT", "1:5:A:T")
     expected = ["C (haploid)", "C/GT", "A/GT", "A/GT", "CC", "A (haploid)", "AA", "AC", "AAC"]
     assert calls_of(study)[study.names[0]] == [None] * 3 + expected

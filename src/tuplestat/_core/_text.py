@@ -1,13 +1,14 @@
 """Words for messages and reports."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
+from itertools import islice
 
 
 def listing(items: Iterable[object], limit: int = 8) -> str:
     """The first few of ``items``, for a message."""
-    items = list(items)
+    items = items if isinstance(items, Sized) else list(items)
     shown = ", ".join(
-        text if len(text) <= 60 else text[:57] + "..." for text in map(repr, items[:limit])
+        text if len(text) <= 60 else text[:57] + "..." for text in map(repr, islice(items, limit))
     )
     return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
 

@@ -14,6 +14,7 @@ the user wants of it. `_build.build_study` makes a `Study` of the two, and nothi
 
     _labels, _columns    values to levels; arrays and frames to planes, by `_packing`
     _factors, _table     the planes with their levels; and with names, covariates and IDs
+    _catalogue           the names and places of millions of variants, in arrays
     _request             the options, and the columns that have roles
     _build               the steps, in order, which call on:
       _response, _subjects   who is a case, who takes part, who is who, and covariates as numbers

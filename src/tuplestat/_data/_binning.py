@@ -137,7 +137,7 @@ def settle_wide_columns(
         return table, chosen
     packer, chosen = Packer(factors.n_subjects), chosen.copy()
     settled, unpacked = [], {}
-    edges, left_out = dict(table.bin_edges), dict(table.left_out)
+    edges, left_out = dict(table.bin_edges), []
     covariates = dict(table.covariates)
     for position in sorted(j for j in wide if chosen[j]):
         name = table.names[position]
@@ -165,7 +165,8 @@ def settle_wide_columns(
             number = {level: code for code, level in enumerate(levels, 1)}
             codes = np.array([0, *(number.get(x, 0) for x in all_levels)], np.uint8)[all_codes]
         elif len(levels) == n_kept and not numeric:
-            left_out[name], covariates[name] = "different for every subject, like an ID", column
+            left_out.append(name)
+            covariates[name] = column
             chosen[position] = False
             continue
         else:
@@ -188,7 +189,7 @@ def settle_wide_columns(
         factors=factors,
         unpacked=unpacked,
         covariates=covariates,
-        left_out=left_out,
+        left_out=table.left_out.plus(left_out, "different for every subject, like an ID"),
         notes=notes,
         bin_edges=edges,
     )

@@ -12,7 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tuplestat._data._artefacts._genotyping import missing_shares, out_of_equilibrium
 from tuplestat._data._binning import check_bins, settle_wide_columns
+from tuplestat._data._catalogue._names import take_names
 from tuplestat._data._exposures import add_exposures, find_exposures
 from tuplestat._data._factors import Factors, Recoding
 from tuplestat._data._quality import (
@@ -49,6 +51,7 @@ def build_study(table: Table, roles: Roles, request: Request) -> Study:
     request = request.spelt_as(table)
     bins, missing = check_bins(request.bins), request.missing_codes
     covariates = read_covariates(roles.covariates, roles.categorical, missing)
+    table = _without_sparse_subjects(table, roles, request)
     response, roster = _choose_subjects(table, roles, covariates, request)
     adjustment = make_adjustment(covariates, roster.kept, response) if covariates else None
     table = _set_roles_aside(table, roles)
@@ -56,7 +59,9 @@ def build_study(table: Table, roles: Roles, request: Request) -> Study:
     table, chosen = settle_wide_columns(table, chosen, roster.kept, bins, missing)
     exposures = find_exposures(table, named)
     table, chosen = add_exposures(table, chosen, exposures, roster.kept, bins, missing)
-    table, searchable = _judge_factors(table, chosen, len(exposures), roster.kept, request)
+    table, searchable = _judge_factors(
+        table, chosen, len(exposures), roster.kept, response, request
+    )
     table = _cut_down(table, searchable, roster.kept)
 
     rows = np.flatnonzero(roster.kept)
@@ -105,6 +110,17 @@ def settings_of(roles: Roles, request: Request) -> dict[str, Any]:
     }
 
 
+def _without_sparse_subjects(table: Table, roles: Roles, request: Request) -> Table:
+    """As in PLINK, this comes before the factors are judged. ``among`` does not change it."""
+    if (limit := request.max_subject_missing) >= 1:
+        return table
+    chosen = _choose_factors(table, roles, replace(request, among=None))[0]
+    chosen[list(table.unpacked)] = False
+    is_sparse = missing_shares(table, chosen, request.missing_codes or ()) > limit
+    why = f"with more than {100 * limit:g}% of calls missing"
+    return replace(table, dropped=(*table.dropped, (is_sparse, why)))
+
+
 def _choose_subjects(
     table: Table, roles: Roles, covariates: Sequence[Covariate], request: Request
 ) -> tuple[Response, Roster]:
@@ -127,7 +143,7 @@ def _set_roles_aside(table: Table, roles: Roles) -> Table:
     for role in ("strata", "groups", "covariates"):
         if role in roles.taken:
             covariates |= getattr(roles, role)
-    left_out = {**table.left_out, **dict.fromkeys(roles.copies, "it is the response")}
+    left_out = table.left_out.plus(roles.copies, "it is the response")
     return replace(table, covariates=covariates, left_out=left_out)
 
 
@@ -147,7 +163,7 @@ def _choose_factors(table: Table, roles: Roles, request: Request) -> tuple[Mask,
 
 
 def _judge_factors(
-    table: Table, chosen: Mask, n_exposures: int, kept: Mask, request: Request
+    table: Table, chosen: Mask, n_exposures: int, kept: Mask, response: Response, request: Request
 ) -> tuple[Table, _Searchable]:
     """Refuse doubtful codes, and leave out unfit factors. The exposures are the last factors."""
     missing, n_own = request.missing_codes, len(chosen) - n_exposures
@@ -158,15 +174,23 @@ def _judge_factors(
     if n_exposures:  # people type these, wherever the genotypes come from
         is_exposure = np.arange(len(packed)) >= n_own
         refuse_doubtful_levels(tally, packed & is_exposure, table.names, missing, typed=True)
-    unfit = unfit_factors(tally, packed, int(np.count_nonzero(kept)), request.max_missing)
+    unfit = unfit_factors(tally, int(np.count_nonzero(kept)), request.max_missing)
+    if request.min_hwe:
+        controls, level = kept & ~response.is_case, request.min_hwe
+        failed = out_of_equilibrium(table, controls, missing or (), level)
+        failed[n_own:] = False
+        unfit[f"out of Hardy-Weinberg equilibrium at p < {level:g}"] = failed
     if request.min_maf:
-        rare = rare_variants(tally, request.min_maf).items()
-        unfit = {j: why for j, why in rare if packed[j] and j < n_own} | unfit
-    chosen = chosen.copy()
-    chosen[list(unfit)] = False
-    left_out = {**table.left_out, **{table.names[j]: why for j, why in sorted(unfit.items())}}
+        rare = rare_variants(tally, request.min_maf)
+        rare[n_own:] = False
+        unfit[f"minor allele frequency below {request.min_maf:g}"] = rare
+    chosen, left_out = chosen.copy(), table.left_out
+    for reason, failed in unfit.items():
+        failed &= packed & chosen
+        left_out = left_out.plus_marked(table.names, failed, reason)
+        chosen &= ~failed
     if not chosen.any():
-        reasons = "; ".join(f"{name!r}: {why}" for name, why in list(left_out.items())[:5])
+        reasons = "; ".join(f"{name!r}: {why}" for name, why in left_out.first(5)[:10])
         raise ValueError(f"No factor is left to search. {reasons}".strip())
     recoding_of = np.where(tally.complete, np.int32(-1), tally.kind_of)[chosen]
     n_incomplete = int(np.count_nonzero((tally.counts[:, 0] > 0) & (table.factors.n_levels > 0)))
@@ -192,8 +216,8 @@ def _cut_down(table: Table, searchable: _Searchable, kept: Mask) -> Table:
     new_position = np.cumsum(chosen[: max(table.unpacked, default=0) + 1]) - 1
     names, variants, everyone = table.names, table.variants, kept.all()
     if not chosen.all():
-        names = tuple(compress(names, chosen.data))
-        variants = variants and {key: x[chosen] for key, x in variants.items()}
+        names = take_names(names, chosen)
+        variants = variants and variants.take(chosen)
     return replace(
         table,
         names=names,

@@ -10,6 +10,7 @@ from tuplestat._core._errors import InputError, Remedy
 HUMAN_AUTOSOMES = 22
 MOST_AUTOSOMES = 95
 AFTER_AUTOSOMES = ("x", "y", "xy", "mt")
+_RANGE = re.compile(r"(?:chr)?([0-9]{1,2})-(?:chr)?([0-9]{1,2})", re.IGNORECASE)
 _REGION = re.compile(r"([^:,;\s]+)(?::([0-9]{1,15})(-([0-9]{1,15})?)?)?")
 
 
@@ -38,14 +39,18 @@ def sex_chromosomes(chromosomes: Collection[str], autosomes: int | None) -> froz
 def parse_regions(region: str | Sequence[str]) -> tuple[tuple[str, int, float], ...]:
     regions = []
     for text in [region] if isinstance(region, str) or not np.iterable(region) else region:
+        ends = _RANGE.fullmatch(str(text).replace(" ", ""))
+        if ends and (numbers := range(int(ends[1]), int(ends[2]) + 1)):
+            regions += [(str(number), 0, np.inf) for number in numbers]
+            continue
         match = _REGION.fullmatch(re.sub(r"[,_ ](?=[0-9]{3}\b)|\s", "", str(text)))
         start = int(match[2] or 0) if match else 0
         end = np.inf
         if match and match[2] and match[3] != "-":
             end = int(match[4] or start)
-        if not match or end < start:
+        if ends or not match or end < start:
             raise InputError(
-                "A region is written '6' or '6:29000000-34000000', not {text!r}. "
+                "A region is written '6', '1-22' or '6:29000000-34000000', not {text!r}. "
                 "For several, {remedy}.",
                 text=text,
                 remedy=Remedy("give a list", "repeat --region"),

@@ -8,18 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tuplestat._data._binning import Bins, settle_wide_columns
+from tuplestat._data._catalogue._names import join_names
+from tuplestat._data._catalogue._variants import Variants
 from tuplestat._data._columns import Packer
 from tuplestat._data._factors import Factors
 from tuplestat._data._table import Table
 
-NO_POSITION = -1
-
 
 def find_exposures(table: Table, names: Collection[Any]) -> list[Any]:
     """Those of ``names`` that are covariates and not factors yet, in the table's order."""
-    wanted = set(names).intersection(table.covariates).difference(table.left_out)
+    wanted = set(names).intersection(table.covariates)
     if wanted:
-        wanted.difference_update(table.names)
+        wanted.difference_update(table.left_out, table.names)
     return [name for name in table.covariates if name in wanted]
 
 
@@ -44,13 +44,10 @@ def add_exposures(
         bins = {name: count for name, count in bins.items() if name in names}
     added = replace(table, names=tuple(names), factors=packer.factors(), unpacked=packer.unpacked)
     added, usable = settle_wide_columns(added, np.ones(len(names), bool), kept, bins, missing)
-    variants = table.variants and {
-        key: np.append(x, np.full(len(names), None if x.dtype == object else NO_POSITION, x.dtype))
-        for key, x in table.variants.items()
-    }
+    variants = table.variants and Variants.join([table.variants, Variants.unplaced(len(names))])
     joined = replace(
         added,
-        names=table.names + added.names,
+        names=join_names(table.names, added.names),
         factors=Factors.join([table.factors, added.factors]),
         unpacked={**table.unpacked, **{len(table.names) + j: x for j, x in added.unpacked.items()}},
         variants=variants,

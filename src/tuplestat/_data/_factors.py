@@ -5,6 +5,7 @@ A factor with L levels stores code 0 for a missing call and codes 1 to L for its
 ``i // 64`` of each plane, and the bits past the last subject are 0.
 """
 
+from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -77,6 +78,15 @@ class Factors:
         if planes.shape != (first_plane[-1], (n_subjects + 63) // 64):
             raise ValueError("The planes do not fit the numbers of levels and subjects.")
         return cls(planes, first_plane, n_levels, n_subjects, tuple(label_sets), index)
+
+    @classmethod
+    def blank(
+        cls, n_subjects: int, label_sets: Sequence[Levels], label_index: ArrayLike
+    ) -> "Factors":
+        """With every call missing."""
+        n_planes = _layout(label_sets, np.asarray(label_index, np.int32))[0][-1]
+        planes = np.zeros((n_planes, (n_subjects + 63) // 64), np.uint64)
+        return cls.from_planes(planes, n_subjects, label_sets, label_index)
 
     @classmethod
     def join(cls, parts: Sequence["Factors"]) -> "Factors":
@@ -172,3 +182,32 @@ class Factors:
                 planes,
             )
         return Factors(planes, first_plane, n_levels, n_subjects, label_sets, index)
+
+
+class FactorStack:
+    """Gathers factors in memory that grows in place. Joining many parts would take twice that."""
+
+    def __init__(self, n_subjects: int) -> None:
+        self._n_subjects = n_subjects
+        self._planes, self._label_index = bytearray(), array("i")
+        self._numbers: dict[Levels, int] = {}
+
+    def __len__(self) -> int:
+        return len(self._label_index)
+
+    def _number(self, levels: Levels) -> int:
+        return self._numbers.setdefault(levels, len(self._numbers))
+
+    def append(self, levels: Levels, planes: NDArray[np.uint64]) -> None:
+        self._planes += planes.data
+        self._label_index.append(self._number(levels))
+
+    def extend(self, factors: Factors) -> None:
+        if len(factors):
+            self._planes += factors.planes.data
+            numbers = np.array([*map(self._number, factors.label_sets)], np.intc)
+            self._label_index.frombytes(numbers[factors.label_index].tobytes())
+
+    def finish(self) -> Factors:
+        planes = np.frombuffer(self._planes, np.uint64).reshape(-1, (self._n_subjects + 63) // 64)
+        return Factors.from_planes(planes, self._n_subjects, list(self._numbers), self._label_index)

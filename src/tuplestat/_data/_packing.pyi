@@ -47,3 +47,6 @@ def missing_among_cases(
     strata: NDArray[np.int32],
     is_case: NDArray[np.uint8],
 ) -> NDArray[np.float64]: ...
+def count_missing(
+    planes: NDArray[np.uint64], first_plane: NDArray[np.int64], counts: NDArray[np.int64]
+) -> None: ...

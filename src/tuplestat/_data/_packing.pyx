@@ -366,3 +366,22 @@ def missing_among_cases(
                 count[stratum] = 0
             out[0, j], out[1, j] = excess, variance
     return moments
+
+
+def count_missing(
+    const uint64_t[:, ::1] planes, const int64_t[::1] first_plane, int64_t[::1] counts
+):
+    """Adds each subject's missing calls to `counts`."""
+    cdef Py_ssize_t j, word, plane, n_words = planes.shape[1]
+    cdef uint64_t gaps, last = ~<uint64_t>0 >> (-counts.shape[0] & 63)
+    if n_words != (counts.shape[0] + 63) // 64:
+        raise ValueError("The counts do not fit the planes.")
+    with nogil:
+        for j in range(first_plane.shape[0] - 1):
+            for word in range(n_words):
+                gaps = last if word == n_words - 1 else ~<uint64_t>0
+                for plane in range(first_plane[j], first_plane[j + 1]):
+                    gaps &= ~planes[plane, word]
+                while gaps:
+                    counts[64 * word + ts_lowest_bit(gaps)] += 1
+                    gaps &= gaps - 1

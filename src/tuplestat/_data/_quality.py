@@ -1,6 +1,6 @@
 """Which factors can be searched, and with which levels."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from tuplestat._data._factors import Factors, Levels, Recoding
 from tuplestat._data._labels import HAPLOID, IUPAC, is_iupac, label_key, stray_calls
 
 MAX_MISSING = 0.25
+_FACTORS_AT_ONCE = 1 << 18
 SUSPECT_CODES = {-1, -9, -99, -127, -128, -999, -9999, 9, 99, 255, 999, 9999}
 
 
@@ -37,6 +38,14 @@ class Tally:
 
     def with_levels(self, test: Any) -> NDArray[np.bool_]:
         return np.array([test(levels) for levels, _ in self.kinds], bool)[self.kind_of]
+
+    def by_kind(self) -> Iterator[tuple[Recoding, NDArray[np.intp]]]:
+        """Each kind with the positions of its factors, a bounded number at a time."""
+        for start in range(0, len(self.kind_of), _FACTORS_AT_ONCE):
+            kinds = self.kind_of[start : start + _FACTORS_AT_ONCE]
+            order = np.argsort(kinds, kind="stable")
+            for members in np.split(order, np.flatnonzero(np.diff(kinds[order])) + 1):
+                yield self.kinds[kinds[members[0]]], start + members
 
 
 def _distinct(keys: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -145,15 +154,13 @@ def ask_about(code: Any, finding: str) -> ValueError:
 
 
 def unfit_factors(
-    tally: Tally, chosen: NDArray[np.bool_], n_subjects: int, max_missing: float
-) -> dict[int, str]:
-    """By position, why some of the chosen factors cannot be searched."""
-    sparse = chosen & (tally.counts[:, 0] > max_missing * n_subjects)
-    constant = chosen & tally.with_levels(lambda levels: len(levels) < 2)
-    too_sparse = f"missing in more than {100 * max_missing:g}% of subjects"
+    tally: Tally, n_subjects: int, max_missing: float
+) -> dict[str, NDArray[np.bool_]]:
+    """By reason, the factors that cannot be searched."""
+    sparse = tally.counts[:, 0] > max_missing * n_subjects
     return {
-        position: too_sparse if sparse[position] else "constant"
-        for position in np.flatnonzero(sparse | constant).tolist()
+        f"missing in more than {100 * max_missing:g}% of subjects": sparse,
+        "constant": tally.with_levels(lambda levels: len(levels) < 2),
     }
 
 
@@ -181,17 +188,15 @@ def alleles_of_levels(levels: Levels) -> list[Sequence[str]] | None:
     return alleles
 
 
-def rare_variants(tally: Tally, min_maf: float) -> dict[int, str]:
+def rare_variants(tally: Tally, min_maf: float) -> NDArray[np.bool_]:
     """The variants whose alleles, but for the commonest, have a frequency below ``min_maf``."""
-    order = np.argsort(tally.kind_of, kind="stable")
-    members = np.split(order, np.flatnonzero(np.diff(tally.kind_of[order])) + 1)
-    rare: list[int] = []
-    for (levels, codes), columns in zip(tally.kinds, members, strict=True):
+    rare = np.zeros(len(tally.kind_of), bool)
+    for (levels, codes), columns in tally.by_kind():
         if not (alleles := alleles_of_levels(levels)):
             continue
         names = {allele for genotype in alleles for allele in genotype}
         copies = np.array([[genotype.count(name) for name in names] for genotype in alleles])
         counts = tally.counts[columns][:, np.flatnonzero(codes)] @ copies
         total = counts.sum(axis=1)
-        rare += columns[(total - counts.max(axis=1)) / total < min_maf].tolist()
-    return dict.fromkeys(rare, f"minor allele frequency below {min_maf:g}")
+        rare[columns] = (total - counts.max(axis=1)) / total < min_maf
+    return rare

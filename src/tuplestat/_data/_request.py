@@ -30,6 +30,8 @@ class Request:
     keep_sex_chromosomes: bool = False
     keep_uneven_calls: bool = False
     quantitative: bool | None = None
+    min_hwe: float = 0.0
+    max_subject_missing: float = 1.0
 
     def __post_init__(self) -> None:
         check_flag("keep_sex_chromosomes", self.keep_sex_chromosomes)

@@ -3,12 +3,16 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, compress, islice
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tuplestat._core._text import counted, listing
+from tuplestat._data._catalogue._left_out import LeftOut
+from tuplestat._data._catalogue._names import Names
+from tuplestat._data._catalogue._variants import Variants
 from tuplestat._data._columns import Column
 from tuplestat._data._factors import Factors
 
@@ -34,6 +38,8 @@ def unknown_names(names: Sequence[Any], known: Iterable[Any], what: str = "colum
 def find_names(names: Sequence[Any], wanted: Iterable[Any]) -> dict[Any, int]:
     """The positions of those wanted that occur. An index of millions of names would be large."""
     wanted = set(wanted)
+    if isinstance(names, Names) and len(wanted) <= 8:
+        return dict(sorted(((x, names.index(x)) for x in wanted if x in names), key=itemgetter(1)))
     found = compress(range(len(names)), map(wanted.__contains__, names)) if wanted else ()
     return {names[position]: position for position in found}
 
@@ -44,7 +50,8 @@ def as_written(given: Iterable[Any], *known: Collection[Any]) -> list[Any]:
     unknown = {name for name in names if isinstance(name, str)}
     for part in known:
         if unknown:
-            unknown -= unknown.intersection(part)
+            few = len(unknown) <= 8
+            unknown -= {x for x in unknown if x in part} if few else unknown.intersection(part)
     if not unknown:
         return names
     alike: dict[str, set[Any]] = {name.strip().lower(): set() for name in unknown}
@@ -75,7 +82,8 @@ class Study:
     Attributes
     ----------
     names : tuple
-        The factors' names; their positions, if they came as an array.
+        The factors' names; their positions, if they came as an array. From a file of genotypes it
+        is a compact sequence that acts as a tuple.
     factors : Factors
         The calls, at about two bits each.
     is_case : ndarray of bool
@@ -85,7 +93,8 @@ class Study:
     response, case, control
         The name of the response, if it has one, and the labels of its two classes.
     left_out : dict
-        Why each column that is not among ``names`` was dropped, unless it was by request.
+        Why each column that is not among ``names`` was dropped, unless it was by request. It
+        is read-only, and its ``counts()`` gives the number for each reason.
     notes : tuple of str
         What else was decided on the way, such as subjects dropped.
     variants : dict or None
@@ -119,7 +128,7 @@ class Study:
         name. Results repeat them, so that they can read the same data again.
     """
 
-    names: tuple[Any, ...]
+    names: Sequence[Any]
     factors: Factors
     is_case: NDArray[np.bool_]
     response: Any
@@ -127,9 +136,9 @@ class Study:
     control: Any
     rows: NDArray[np.int64]
     n_input_rows: int
-    left_out: Mapping[Any, str] = field(default_factory=dict)
+    left_out: LeftOut = field(default_factory=LeftOut)
     notes: tuple[str, ...] = ()
-    variants: Mapping[str, NDArray[Any]] | None = None
+    variants: Variants | None = None
     subject_ids: tuple[str, ...] | None = None
     strata: NDArray[np.int32] | None = None
     strata_labels: tuple[Any, ...] | None = None
@@ -208,6 +217,8 @@ class Study:
         ]
         if self.left_out:
             lines.append(f"Left out: {listing(self.left_out)}")
+            if len(self.left_out) > 8:
+                lines += (f"  {n:,}: {reason}" for reason, n in self.left_out.counts().items())
         if self.unpacked:
             lines.append(f"To bin or exclude: {listing(self.names[j] for j in self.unpacked)}")
         return "\n".join([*lines, *self.notes])

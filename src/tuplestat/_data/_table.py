@@ -1,6 +1,6 @@
 """The packed columns of an array, frame or file, on their way to being a study."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tuplestat._core._text import listing
+from tuplestat._data._catalogue._left_out import LeftOut
+from tuplestat._data._catalogue._variants import Variants
 from tuplestat._data._columns import Column, categorical_names, pack_columns
 from tuplestat._data._factors import Factors
 from tuplestat._data._study import Study, as_written, find_names, unknown_names
@@ -32,19 +34,25 @@ def list_names(names: Any, option: str) -> list[Any]:
 class Table:
     """Packed columns, before any is chosen or checked. The first fields are those of a `Study`."""
 
-    names: tuple[Any, ...]
+    names: Sequence[Any]
     factors: Factors
     unpacked: Mapping[int, Column] = field(default_factory=dict)
     covariates: Mapping[Any, Column] = field(default_factory=dict)
-    variants: Mapping[str, NDArray[Any]] | None = None
+    variants: Variants | None = None
     subject_ids: tuple[str, ...] | None = None
-    left_out: Mapping[Any, str] = field(default_factory=dict)
+    left_out: LeftOut = field(default_factory=LeftOut)
     notes: tuple[str, ...] = ()
     bin_edges: Mapping[Any, tuple[float, ...]] = field(default_factory=dict)
     categorical: frozenset[Any] = frozenset()
     sex_chromosomes: frozenset[str] = frozenset()
     # The chromosomes of all the source's variants, wanted or not.
     chromosomes: frozenset[str] = frozenset()
+    # The species' number, if it is known.
+    autosomes: int | None = None
+    # How many variants ``snps`` and ``region`` passed over.
+    n_unwanted: int = 0
+    # Whether the source tells any variant's imputation quality.
+    is_rated: bool = False
     # Masks of subjects to leave out, each with its reason.
     dropped: tuple[tuple[NDArray[np.bool_], str], ...] = ()
     # Whether people may have typed the calls, and mistyped some.
@@ -93,7 +101,8 @@ class Table:
         """The factors with these names. Other columns may be named too, to no effect."""
         listed = list_names(names, option)
         found = find_names(self.names, listed)
-        if unknown := set(listed).difference(found, self.left_out, self.covariates):
+        unknown = set(listed).difference(found, self.covariates)
+        if unknown and (unknown := unknown.difference(self.left_out)):
             known = [*self.covariates, *self.names]
             raise unknown_names([name for name in listed if name in unknown], known)
         mask = np.zeros(len(self.names), bool)

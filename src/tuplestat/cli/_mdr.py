@@ -34,7 +34,9 @@ def add_commands(commands: Any) -> None:
     summary = "the result of a search that was run in shards"
     parser = commands.add_parser("merge", help=summary, description=f"Give {summary}.")
     parser.add_argument("shards", nargs="+", metavar="SHARD", help="the files of all the shards")
-    parser.add_argument("--data", metavar="FILE", help="the study, if it has moved since")
+    parser.add_argument(
+        "--data", nargs="+", metavar="FILE", help="the study, if it has moved since"
+    )
     parser.add_argument(
         "--phenotypes", action="append", metavar="FILE", help="likewise, its phenotypes"
     )

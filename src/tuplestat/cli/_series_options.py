@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import unicodedata
-from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -23,22 +23,6 @@ from tuplestat.ustat._data._types import Indices
 
 if TYPE_CHECKING:
     import pandas as pd
-
-
-class _Once(Action):
-    def __call__(
-        self, parser: ArgumentParser, given: Namespace, values: Any, flag: Any = None
-    ) -> None:
-        if getattr(given, self.dest) is not None:
-            parser.error(f"{flag} is given twice, and only one can be used")
-        setattr(given, self.dest, values)
-
-
-def _header(text: str) -> bool | int:
-    answers = {"yes": True, "true": True, "no": False, "false": False}
-    if not (text.isdecimal() or text.lower() in answers):
-        raise ArgumentTypeError(f"give the number of a line, yes or no, not {text!r}")
-    return int(text) if text.isdecimal() else answers[text.lower()]
 
 
 def add_file_options(parser: ArgumentParser) -> Any:
@@ -69,7 +53,6 @@ def add_file_options(parser: ArgumentParser) -> Any:
     )
     group.add_argument(
         "--time",
-        action=_Once,
         metavar="NAME",
         help="the column that orders the rows, or none (default the dates)",
     )
@@ -85,13 +68,6 @@ def add_file_options(parser: ArgumentParser) -> Any:
             const=dayfirst,
             help=f"01/02/2024 is {date}",
         )
-    group.add_argument(
-        "--header",
-        type=_header,
-        metavar="LINE",
-        help="the number of the header's line, from 1; or yes or no",
-    )
-    group.add_argument("--sep", metavar="MARK", help="the character between cells, or tab or space")
     add_table_options(parser)
     return group
 
@@ -120,21 +96,17 @@ def add_series_options(parser: ArgumentParser, weights: Sequence[str] = WEIGHT_N
     add_change_options(group)
     group.add_argument(
         "--lag",
-        action=_Once,
         type=int,
         metavar="K",
         help="pair the first column with the second, or with itself, K steps later",
     )
-    group.add_argument(
-        "--chains", action=_Once, metavar="NAME", help="a column that labels independent runs"
-    )
+    group.add_argument("--chains", metavar="NAME", help="a column that labels independent runs")
     group.add_argument("--assume-stationary", action="store_true", help="skip the check for drift")
 
     group = parser.add_argument_group("resampling (blocks are automatic by default)")
     blocks = group.add_mutually_exclusive_group()
     blocks.add_argument(
         "--block-length",
-        action=_Once,
         dest="length",
         type=int,
         metavar="N",
@@ -144,13 +116,10 @@ def add_series_options(parser: ArgumentParser, weights: Sequence[str] = WEIGHT_N
         "--atom",
         type=float,
         nargs="+",
-        action=_Once,
         metavar="X",
         help="end a block at each row equal to X",
     )
-    blocks.add_argument(
-        "--clusters", action=_Once, metavar="NAME", help="a column that labels the blocks"
-    )
+    blocks.add_argument("--clusters", metavar="NAME", help="a column that labels the blocks")
     blocks.add_argument("--nummelin", action="store_true", help="blocks by Nummelin splitting")
     blocks.add_argument("--iid", action="store_true", help="take the rows as independent")
     group.add_argument(

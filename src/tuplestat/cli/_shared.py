@@ -12,10 +12,10 @@ from tuplestat._core._extras import import_extra
 from tuplestat._core._report import Report
 from tuplestat._core._result import Result, to_plain
 from tuplestat.io._files import as_path
-from tuplestat.io._genotypes._formats import files_of_set
+from tuplestat.io._genotypes._formats import files_named
 
 _OUTPUTS = ("output", "tsv", "plot", "checkpoint")
-STUDY_FILES = ("file", "phenotypes", "snps", "subjects", "exclude_subjects")
+STUDY_FILES = ("file", "phenotypes", "snps", "subjects", "exclude_subjects", "sample_file")
 _INPUTS = (*STUDY_FILES, "data", "shards")
 
 
@@ -55,7 +55,7 @@ def check_outputs(arguments: Namespace) -> None:
     for name in _INPUTS:
         given = options.get(name) or []
         for path in map(as_path, [given] if isinstance(given, str) else given):
-            taken |= {file.resolve(): "an input" for file in files_of_set(path)}
+            taken |= {file.resolve(): "an input" for file in files_named(path)}
     for name in filter(options.get, _OUTPUTS):
         path = Path(options[name]).resolve()
         if path in taken:

@@ -6,12 +6,15 @@ from collections.abc import Sequence
 from tuplestat._data._quality import MAX_MISSING
 from tuplestat.cli._shared import keywords
 from tuplestat.io import Study, read_study
+from tuplestat.io._genotypes._variants import HARD_CALL_THRESHOLD
 
 _KEYWORDS = (
     *("response", "case", "phenotypes", "id_column", "among", "exclude", "missing", "bins"),
     *("strata", "groups", "min_maf", "max_missing", "region", "snps", "subjects"),
     *("exclude_subjects", "sheet", "decimal", "header", "sep", "autosomes"),
     *("keep_sex_chromosomes", "keep_uneven_calls", "quantitative"),
+    *("exclude_region", "min_hwe", "min_info", "max_subject_missing", "keep_filtered"),
+    *("hard_call_threshold", "literal_calls", "sample_file"),
 )
 
 
@@ -37,13 +40,22 @@ def add_table_options(parser: ArgumentParser) -> None:
         metavar="MARK",
         help="the decimal mark, where it is in doubt",
     )
+    group.add_argument(
+        "--header",
+        type=_header,
+        metavar="LINE",
+        help="the number of the header's line, from 1; or yes or no",
+    )
+    group.add_argument("--sep", metavar="MARK", help="the character between cells, or tab or space")
 
 
 def add_study_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "file",
+        nargs="+",
         metavar="FILE",
-        help="delimited text, PLINK .bed/.ped/.raw, VCF/BCF, Excel or Parquet",
+        help="PLINK .bed/.pgen/.ped/.raw, VCF/BCF or BGEN, in one file or several; "
+        "or delimited text, Excel or Parquet",
     )
     add = parser.add_argument_group("study").add_argument
     add("--response", metavar="NAME", help="the column of cases and controls, or of a trait")
@@ -80,7 +92,17 @@ def add_study_options(parser: ArgumentParser) -> None:
         metavar="F",
         help=f"largest share of missing calls in a factor (default {MAX_MISSING})",
     )
-    add("--region", action="append", metavar="CHR:FROM-TO", help="read only variants here")
+    for flag, metavar, default, text in (
+        ("--max-subject-missing", "F", 1.0, "largest share of missing calls in a subject"),
+        ("--min-hwe", "P", 0.0, "least p-value of Hardy-Weinberg equilibrium in controls"),
+        ("--min-info", "R2", 0.0, "least imputation quality"),
+    ):
+        add(flag, type=float, default=default, metavar=metavar, help=text)
+    for flag, text in (
+        ("--region", "read only variants here; also 6 or 1-22; may be repeated"),
+        ("--exclude-region", "leave out the variants here"),
+    ):
+        add(flag, action="append", metavar="CHR:FROM-TO", help=text)
     add("--snps", metavar="FILE", help="read only the variants listed in this file")
     add("--subjects", metavar="FILE", help="keep only the subjects listed in this file")
     add("--exclude-subjects", metavar="FILE", help="drop the subjects listed in this file")
@@ -88,10 +110,23 @@ def add_study_options(parser: ArgumentParser) -> None:
     for flag, text in (
         ("--keep-sex-chromosomes", "search X and Y though sex is not accounted for"),
         ("--keep-uneven-calls", "search factors whose call rate differs by class"),
+        ("--keep-filtered", "keep the sites that fail FILTER"),
     ):
         add(flag, action="store_true", help=text)
-    add("--header", type=_header, metavar="LINE", help="the number of the header's line, from 1")
-    add("--sep", metavar="MARK", help="the character between cells, or tab or space")
+    add = parser.add_argument_group("imputed genotypes").add_argument
+    add(
+        "--hard-call-threshold",
+        type=float,
+        default=HARD_CALL_THRESHOLD,
+        metavar="D",
+        help=f"a dosage farther from a whole number is missing (default {HARD_CALL_THRESHOLD})",
+    )
+    add(
+        "--literal-calls",
+        action="store_true",
+        help="take calls as written: not from dosages, and haploid calls as levels of their own",
+    )
+    add("--sample-file", metavar="FILE", help="the .sample file of BGEN files")
     add_table_options(parser)
 
 

@@ -2,17 +2,18 @@
 
 import os
 import re
+import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tuplestat._core._extras import import_extra
 from tuplestat._data._labels import cell_text as cell_text
 from tuplestat.io._cells import Splitter
 
@@ -24,7 +25,8 @@ CHUNK_BYTES = 1 << 22
 MAX_WIDE_VALUES, _WIDE_ROW, _WIDE_SAMPLE = 20_000_000, 10_000, 1_000_000
 _COMMENT = re.compile(rb"^[ \t]*#.*", re.MULTILINE)
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_COMPRESSIONS = {".gz": "gzip", ".bgz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
+_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+_COMPRESSIONS = {".gz": "gzip", ".bgz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zst": _ZSTD}
 
 
 def as_path(path: Any) -> Path:
@@ -41,9 +43,10 @@ def format_of(path: Path) -> str:
     return uncompressed_name(path).suffix.lower()
 
 
-def companion(path: Path, suffix: str) -> Path:
-    """The file of the same set with another suffix."""
-    candidates = spellings(uncompressed_name(path).with_suffix(""), suffix)
+def companion(path: Path, *suffixes: str) -> Path:
+    """The file of the same set with the first of these suffixes that there is one for."""
+    start = uncompressed_name(path).with_suffix("")
+    candidates = [file for suffix in suffixes for file in spellings(start, suffix)]
     for candidate in filter(Path.exists, candidates):
         return candidate
     raise FileNotFoundError(
@@ -52,7 +55,10 @@ def companion(path: Path, suffix: str) -> Path:
 
 
 def spellings(start: Path, suffix: str) -> list[Path]:
-    return [Path(f"{start}{ending}") for ending in (suffix, suffix.upper(), suffix + ".gz")]
+    return [
+        Path(f"{start}{ending}")
+        for ending in (suffix, suffix.upper(), suffix + ".gz", suffix + ".zst")
+    ]
 
 
 def damaged(path: Path, cause: object, *, is_cut: bool = False) -> ValueError:
@@ -67,11 +73,12 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
         if module is None:
             yield raw
             return
-        codec = import_module(module)
+        codec = import_extra(module, "genetics")
+        failure = getattr(codec, "LZMAError", getattr(codec, "ZstdError", EOFError))
         try:
             with codec.open(raw) as stream:
                 yield stream
-        except (EOFError, OSError, zlib.error, getattr(codec, "LZMAError", EOFError)) as error:
+        except (EOFError, OSError, zlib.error, failure) as error:
             raise damaged(path, error, is_cut=isinstance(error, EOFError)) from None
 
 

@@ -3,19 +3,20 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tuplestat._core._checks import check_integer, check_number, out_of_range
+from tuplestat._core._checks import check_flag, check_integer, check_number, out_of_range
 from tuplestat._core._errors import InputError, Option
 from tuplestat._core._text import counted, listing
 from tuplestat._data._build import GROUPS_ADVICE
+from tuplestat._data._catalogue._names import take_names
 from tuplestat._data._chromosomes import (
     AFTER_AUTOSOMES,
     MOST_AUTOSOMES,
+    chromosome_key,
     guess_autosomes,
     parse_regions,
     sex_chromosomes,
@@ -24,8 +25,9 @@ from tuplestat._data._quality import MAX_MISSING
 from tuplestat._data._study import find_names
 from tuplestat._data._subjects._identity import shown, subject_keys
 from tuplestat._data._table import Table
+from tuplestat.io._files import PathLike, as_path
 from tuplestat.io._genotypes._variants import (
-    NothingSelected,
+    HARD_CALL_THRESHOLD,
     VariantFilter,
     name_in_file,
     nothing_selected,
@@ -45,6 +47,9 @@ class Filters:
     exclude_subjects: Names | None
     autosomes: int | None
     snps: Sequence[tuple[str, ...]]  # as `listed_snps` gives them
+    excluded_regions: tuple[tuple[str, int, float], ...]
+    min_hwe: float
+    max_subject_missing: float
 
     @classmethod
     def check(
@@ -56,7 +61,18 @@ class Filters:
         subjects: Names | None,
         exclude_subjects: Names | None,
         autosomes: int | None,
+        exclude_region: str | Sequence[str] | None,
+        min_hwe: float,
+        max_subject_missing: float,
+        *,
+        keep_filtered: bool = False,
+        min_info: float = 0.0,
+        hard_call_threshold: float = HARD_CALL_THRESHOLD,
+        literal_calls: bool = False,
+        sample_file: PathLike | None = None,
     ) -> "Filters":
+        check_flag("keep_filtered", keep_filtered)
+        check_flag("literal_calls", literal_calls)
         listed = [] if snps is None else listed_snps(snps)
         return cls(
             _check_limit("min_maf", min_maf, 0.5),
@@ -64,11 +80,19 @@ class Filters:
             VariantFilter(
                 frozenset(name.lower() for word in listed for name in word) or None,
                 None if region is None else parse_regions(region),
+                keep_filtered=keep_filtered,
+                min_info=_check_limit("min_info", min_info, 1),
+                hard_call_threshold=_check_limit("hard_call_threshold", hard_call_threshold, 0.5),
+                literal_calls=literal_calls,
+                sample_file=None if sample_file is None else as_path(sample_file),
             ),
             subjects,
             exclude_subjects,
             None if autosomes is None else check_integer("autosomes", autosomes, 1, MOST_AUTOSOMES),
             listed,
+            () if exclude_region is None else parse_regions(exclude_region),
+            _check_limit("min_hwe", min_hwe, 1),
+            _check_limit("max_subject_missing", max_subject_missing, 1),
         )
 
     def for_species(self, chromosomes: Collection[str], source: str) -> VariantFilter:
@@ -76,7 +100,8 @@ class Filters:
         selection = replace(self.variants, autosomes=self.autosomes or guess_autosomes(chromosomes))
         is_numbered = all(x.lower().removeprefix("chr").isdecimal() for x in chromosomes)
         if selection.autosomes is None and is_numbered:
-            for key in (key for key, _, _ in selection.spans if key in AFTER_AUTOSOMES):
+            named = (*(selection.regions or ()), *self.excluded_regions)
+            for key in {chromosome_key(x[0], None) for x in named}.intersection(AFTER_AUTOSOMES):
                 raise InputError(
                     "{source} numbers more chromosomes than humans have, so it is not clear which "
                     "is {name}. Give the species' number of autosomes, as in {option} for cattle.",
@@ -89,15 +114,36 @@ class Filters:
     def read(self, reader: Callable[[VariantFilter], Table], source: str) -> Table:
         """The species shows only once all variants are seen, so a region may take two readings."""
         first = self.for_species((), source)
-        try:
-            table = reader(first)
-        except NothingSelected as error:
-            if (selection := self.for_species(error.chromosomes, source)) == first:
-                raise
-            return reader(selection)
+        table = reader(first)
         selection = self.for_species(table.chromosomes, source)
         coded = any(key in AFTER_AUTOSOMES for key, _, _ in first.spans)
-        return reader(selection) if coded and selection != first else table
+        if coded and selection != first:
+            table = reader(selection)
+        if not table.names and not table.left_out:
+            raise nothing_selected(source)
+        if not table.names:
+            counts = (f"{n:,}: {reason}" for reason, n in table.left_out.counts().items())
+            raise ValueError(f"Every variant of {source} was left out ({'; '.join(counts)}).")
+        return table
+
+    def _without_regions(self, table: Table, source: str) -> Table:
+        if (variants := table.variants) is None:
+            raise InputError(
+                "{source} has no positions, so {option} cannot apply.",
+                source=source,
+                option=Option("exclude_region"),
+            )
+        inside, position = np.zeros(len(table.names), bool), variants.position
+        keys = np.array(
+            [chromosome_key(x or "", table.autosomes) for x in variants.chromosome.values]
+        )
+        for name, start, end in self.excluded_regions:
+            is_on = (keys == chromosome_key(name, table.autosomes))[variants.chromosome.codes]
+            inside |= is_on & (start <= position) & (position <= end)
+        if inside.all():
+            raise ValueError(f"Every variant of {source} is in an excluded region.")
+        left_out = table.left_out.plus_marked(table.names, inside, "in an excluded region")
+        return only_factors(replace(table, left_out=left_out), ~inside, ())
 
     def _with_listed_snps(self, table: Table, source: str, needed: Collection[Any]) -> Table:
         """Drops the namesakes of listed variants, and notes the listed names that are absent."""
@@ -107,7 +153,7 @@ class Filters:
             for name in map(str, (*table.names, *table.left_out))
         ]
         wanted = np.array([not self.variants.snps.isdisjoint(x) for x in spellings], bool)
-        if not wanted.any():
+        if not wanted[: len(table.names)].any():
             raise nothing_selected(source)
         found = set().union(*spellings)
         absent = {x for word, *parts in self.snps if word.lower() not in found for x in parts}
@@ -121,8 +167,20 @@ class Filters:
         if self.snps:
             table = self._with_listed_snps(table, source, needed)
         autosomes = self.autosomes or guess_autosomes(table.chromosomes)
-        table = replace(table, sex_chromosomes=sex_chromosomes(table.chromosomes, autosomes))
+        linked = sex_chromosomes(table.chromosomes, autosomes)
+        table = replace(table, sex_chromosomes=linked, autosomes=autosomes)
+        if self.excluded_regions:
+            table = self._without_regions(table, source)
+        if self.variants.min_info and not table.is_rated:
+            raise InputError(
+                "{source} has no dosages, and no R2, DR2 or INFO, so {option} cannot apply.",
+                source=source,
+                option=Option("min_info"),
+            )
         notes, dropped = [*table.notes, *_dependence_notes(table)], list(table.dropped)
+        if self.variants.regions is not None and table.n_unwanted:
+            where = "the regions" + " or the list" * bool(self.snps)
+            notes.append(f"Left out {counted(table.n_unwanted, 'variant')} outside {where}.")
         for option, keep in (("subjects", True), ("exclude_subjects", False)):
             if (names := getattr(self, option)) is None:
                 continue
@@ -148,10 +206,10 @@ def only_factors(table: Table, wanted: NDArray[np.bool_], needed: Collection[Any
     new_position = np.cumsum(wanted) - 1
     return replace(
         table,
-        names=tuple(compress(table.names, wanted.data)),
+        names=take_names(table.names, wanted),
         factors=table.factors.take(wanted, overwrite=True),
         unpacked={int(new_position[j]): x for j, x in table.unpacked.items() if wanted[j]},
-        variants=table.variants and {key: x[wanted] for key, x in table.variants.items()},
+        variants=table.variants and table.variants.take(wanted),
     )
 
 

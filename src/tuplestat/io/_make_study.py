@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from tuplestat._core._text import counted
 from tuplestat._data._build import build_study
+from tuplestat._data._catalogue._variants import NO_POSITION, Variants
 from tuplestat._data._columns import Column, categorical_names, check_names
-from tuplestat._data._exposures import NO_POSITION
 from tuplestat._data._quality import MAX_MISSING
 from tuplestat._data._request import Request, column_names, find_roles
 from tuplestat._data._study import Study, find_names
@@ -18,7 +18,7 @@ from tuplestat._data._subjects._identity import Aligner, holds_ids, index_of
 from tuplestat._data._table import Table, is_name, list_names
 from tuplestat.io._files import cell_text
 from tuplestat.io._filters import Filters, only_factors
-from tuplestat.io._genotypes._variants import VariantFilter, Variants, nothing_selected
+from tuplestat.io._genotypes._variants import VariantFilter, nothing_selected
 from tuplestat.io._lists import Names
 
 
@@ -44,7 +44,10 @@ def make_study(
     groups: Any = None,
     min_maf: float = 0.0,
     max_missing: float = MAX_MISSING,
+    min_hwe: float = 0.0,
+    max_subject_missing: float = 1.0,
     region: str | Sequence[str] | None = None,
+    exclude_region: str | Sequence[str] | None = None,
     snps: Names | None = None,
     subjects: Names | None = None,
     exclude_subjects: Names | None = None,
@@ -78,6 +81,8 @@ def make_study(
         As in `read_study`.
     min_maf, max_missing, region, snps, subjects, exclude_subjects : optional
         The filters of `read_study`.
+    min_hwe, max_subject_missing, exclude_region : optional
+        Likewise.
     autosomes, keep_sex_chromosomes, keep_uneven_calls : optional
         As in `read_study`.
 
@@ -95,7 +100,16 @@ def make_study(
     (('rs1', 'rs3'), {'rs2': 'constant'})
     """
     filters = Filters.check(
-        min_maf, max_missing, region, snps, subjects, exclude_subjects, autosomes
+        min_maf,
+        max_missing,
+        region,
+        snps,
+        subjects,
+        exclude_subjects,
+        autosomes,
+        exclude_region,
+        min_hwe,
+        max_subject_missing,
     )
     if isinstance(X, Study):
         raise TypeError("X is a Study already. Pass an array or a data frame.")
@@ -125,7 +139,7 @@ def make_study(
     needed = [name for x in (y, strata, groups) for name in column_names(x, n_subjects)]
     needed += list_names(exposures, "exposures")
     if table.variants is not None:
-        table = replace(table, chromosomes=frozenset(table.variants["chromosome"]) - {None})
+        table = replace(table, chromosomes=frozenset(table.variants.chromosome.values) - {None})
     table = _select_variants(table, filters.for_species(table.chromosomes, "X"), needed)
     table = filters.apply(table, "X", needed)
     request = Request(
@@ -140,6 +154,8 @@ def make_study(
         keep_sex_chromosomes,
         keep_uneven_calls,
         quantitative,
+        min_hwe=filters.min_hwe,
+        max_subject_missing=filters.max_subject_missing,
     )
     return build_study(table, find_roles(replace(aligner, table=table), y, strata, groups), request)
 
@@ -179,12 +195,12 @@ def _variants(
         raise ValueError("Variants need both chromosome= and position=.")
     if (allele_1 is None) != (allele_2 is None):
         raise ValueError("Give both allele_1= and allele_2=, or neither.")
-    return {
-        "chromosome": texts(chromosome, "chromosome"),
-        "position": _positions(position, n_columns),
-        "allele_1": texts(allele_1, "allele_1"),
-        "allele_2": texts(allele_2, "allele_2"),
-    }
+    return Variants.of(
+        texts(chromosome, "chromosome"),
+        _positions(position, n_columns),
+        texts(allele_1, "allele_1"),
+        texts(allele_2, "allele_2"),
+    )
 
 
 def _covariates(given: Any, aligner: Aligner) -> dict[Any, Column]:
@@ -211,4 +227,4 @@ def _select_variants(table: Table, selection: VariantFilter, needed: Collection[
         wanted = np.fromiter(map(selection.wants, map(str, names), chromosomes, positions), bool)
     if not wanted.any():
         raise nothing_selected("X")
-    return only_factors(table, wanted, needed)
+    return only_factors(replace(table, n_unwanted=int((~wanted).sum())), wanted, needed)

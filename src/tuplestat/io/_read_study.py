@@ -15,15 +15,23 @@ from tuplestat._data._request import Request, column_names, find_roles
 from tuplestat._data._study import Study
 from tuplestat._data._subjects._identity import Aligner
 from tuplestat._data._table import Table, is_name, list_names
-from tuplestat.io._files import PathLike, as_path
+from tuplestat.io._files import PathLike
 from tuplestat.io._filters import Filters
-from tuplestat.io._genotypes._formats import main_file, reader_of
+from tuplestat.io._genotypes._formats import (
+    Paths,
+    holds_genotypes,
+    read_genotypes,
+    source_name,
+    study_files,
+)
+from tuplestat.io._genotypes._plink import PEDIGREE
 from tuplestat.io._genotypes._tables import (
     guess_response,
     may_be_response,
     named_like_response,
     sheet_table,
 )
+from tuplestat.io._genotypes._variants import HARD_CALL_THRESHOLD
 from tuplestat.io._lists import Names
 from tuplestat.io._phenotypes import Phenotypes, join_phenotypes, plink_response
 from tuplestat.io._tabular._sheets import check_decimal, check_header, check_separator, read_sheet
@@ -37,7 +45,10 @@ def _with_plink_coding(
         source, from_plink = owner.source, owner.from_plink
         if table.typed and not from_plink:
             return table
-    elif re.fullmatch("PHENOTYPE|PHENO[0-9]+", str(response)) and "IID" in table.covariates:
+    elif "IID" in table.covariates and (
+        re.fullmatch("PHENOTYPE|PHENO[0-9]+", str(response))
+        or (not table.typed and response in table.covariates)
+    ):
         from_plink = True
     else:
         return table
@@ -74,6 +85,10 @@ def _default_response(
         return guess_response(names, [*own, *possible], " and ".join(x.source for x in joined))
     if "PHENOTYPE" in table.covariates:
         return "PHENOTYPE"
+    traits = [name for name in table.covariates if name not in (*PEDIGREE, *taken)]
+    if traits and table.variants is not None:  # the named columns of a .psam or .sample
+        possible = [x for x in traits if may_be_response(x, table.covariates[x].levels()[1])]
+        return guess_response(traits, possible, source)
     if table.variants is not None:
         raise InputError(
             "{source} holds no phenotypes. "
@@ -98,7 +113,7 @@ def _default_response(
 
 
 def read_study(
-    path: PathLike,
+    path: Paths,
     response: str | None = None,
     case: Any = None,
     phenotypes: Any = None,
@@ -113,10 +128,18 @@ def read_study(
     groups: Any = None,
     min_maf: float = 0.0,
     max_missing: float = MAX_MISSING,
+    min_hwe: float = 0.0,
+    max_subject_missing: float = 1.0,
     region: str | Sequence[str] | None = None,
+    exclude_region: str | Sequence[str] | None = None,
     snps: Names | None = None,
     subjects: Names | None = None,
     exclude_subjects: Names | None = None,
+    min_info: float = 0.0,
+    keep_filtered: bool = False,
+    hard_call_threshold: float = HARD_CALL_THRESHOLD,
+    literal_calls: bool = False,
+    sample_file: PathLike | None = None,
     id_column: str | None = None,
     sheet: str | None = None,
     decimal: str | None = None,
@@ -130,8 +153,10 @@ def read_study(
 
     Parameters
     ----------
-    path : str or path
-        PLINK .bed, .ped or .raw; VCF or BCF; Excel; Parquet; anything else is delimited text.
+    path : str, path or a list of them
+        PLINK .bed, .pgen, .ped or .raw; VCF or BCF; BGEN; Excel; Parquet; anything else is
+        delimited text. A list or a pattern, such as ``"chr*.pgen"``, makes one study of files of
+        genotypes that are split by variant or by subject.
     response : str, optional
         The column with the outcome, in the file or in ``phenotypes``. By default it is
         PLINK's phenotype, the one column named like ``class`` or ``status``, or the one column
@@ -152,13 +177,31 @@ def read_study(
         Leave out variants with a lower minor allele frequency among the subjects kept.
     max_missing : float
         Leave out factors that are missing in a larger share of subjects; at most 0.25.
-    region : str or sequence of str, optional
-        Read only variants here: ``"6"`` or ``"6:29000000-34000000"``, ends included.
+    min_hwe : float
+        Leave out variants with a lower p-value in the exact test of Hardy-Weinberg equilibrium,
+        among controls, or among all subjects for a quantitative trait.
+    max_subject_missing : float
+        Leave out subjects who miss a larger share of calls.
+    region, exclude_region : str or sequence of str, optional
+        Read only variants here, or none here: ``"6"``, ``"1-22"`` or ``"6:29000000-34000000"``,
+        ends included.
     snps : path or sequence of str, optional
         Read only these variants. Unlike ``among``, it may name some that the file lacks.
     subjects, exclude_subjects : path or sequence, optional
         The IDs of the subjects to keep, or to drop. A file has an ID, or a family and an ID, on
         each line.
+    min_info : float
+        Leave out variants with a lower imputation quality: INFO's ``R2``, ``DR2`` or ``INFO``, or
+        else MaCH's r2 of the dosages.
+    keep_filtered : bool
+        Keep the sites that fail FILTER in a VCF, BCF or .pvar.
+    hard_call_threshold : float
+        A dosage farther than this from a whole number is a missing call; 0.5 makes every call.
+    literal_calls : bool
+        Take a VCF's GT and a .pgen's hard calls as they are written: not from the dosages, and with
+        haploid calls as levels of their own.
+    sample_file : path, optional
+        The .sample file of BGEN files, if it has another name than they have.
     id_column : str, optional
         The column of subject IDs, if it is not named like ``ID``, ``IID`` or ``sample``.
     sheet : str, optional
@@ -194,33 +237,48 @@ def read_study(
     >>> study.names, study.n_cases, study.factors.levels(1)
     (('rs1', 'rs2'), 1, ('CC', 'CT'))
     """
-    path = main_file(as_path(path))
+    paths = study_files(path)
+    source = source_name(paths)
     check_decimal(decimal)
     filters = Filters.check(
-        min_maf, max_missing, region, snps, subjects, exclude_subjects, autosomes
+        min_maf,
+        max_missing,
+        region,
+        snps,
+        subjects,
+        exclude_subjects,
+        autosomes,
+        exclude_region,
+        min_hwe,
+        max_subject_missing,
+        keep_filtered=keep_filtered,
+        min_info=min_info,
+        hard_call_threshold=hard_call_threshold,
+        literal_calls=literal_calls,
+        sample_file=sample_file,
     )
     if not is_name(response):
         raise TypeError("response must name a column. Pass other responses in phenotypes=.")
     header, sep = check_header(header), check_separator(sep)
     needed = [name for x in (response, strata, groups) for name in column_names(x)]
-    if reader := reader_of(path):
-        table = filters.read(partial(reader, path), path.name)
+    if holds_genotypes(paths[0]):
+        table = filters.read(partial(read_genotypes, paths), source)
     else:
-        cells = read_sheet(path, sheet=sheet, decimal=decimal, header=header, sep=sep)
+        cells = read_sheet(paths[0], sheet=sheet, decimal=decimal, header=header, sep=sep)
         table = sheet_table(cells, filters.variants, id_column, needed)
         del cells
-    table = filters.apply(table, path.name, needed)
+    table = filters.apply(table, source, needed)
     joined: list[Phenotypes] = []
     if phenotypes is not None:
-        table, joined = join_phenotypes(table, path.name, phenotypes, id_column, decimal)
+        table, joined = join_phenotypes(table, source, phenotypes, id_column, decimal)
 
     if response is None:
         taken = [*needed, *list_names(among, "among"), *list_names(exposures, "exposures")]
         response = _default_response(
-            table, joined, set(table.spelt(taken)), path.name, bool(quantitative)
+            table, joined, set(table.spelt(taken)), source, bool(quantitative)
         )
     response = table.spelt([response])[0]
-    table = _with_plink_coding(table, response, joined, path.name, bool(quantitative))
+    table = _with_plink_coding(table, response, joined, source, bool(quantitative))
     request = Request(
         among,
         exclude,
@@ -233,5 +291,7 @@ def read_study(
         keep_sex_chromosomes,
         keep_uneven_calls,
         quantitative,
+        min_hwe=filters.min_hwe,
+        max_subject_missing=filters.max_subject_missing,
     )
     return build_study(table, find_roles(Aligner(table), response, strata, groups), request)

@@ -15,6 +15,8 @@ from tuplestat._data._study import Study
 from tuplestat.mdr._rules import rounded
 from tuplestat.mdr._scoring._adjusted import Adjusted, adjust
 
+# Of the factors left out for one reason. The rest are only counted.
+_MOST_NAMED = 1000
 # The notes of format version 1 that listed subjects or strata, and what is kept of each.
 _OLD_NOTES = {
     r"(Left out \S+ subjects? (?:with no row in .+?|in strata with only .+?)): .*": r"\1.",
@@ -46,7 +48,8 @@ def describe_study(adjusted: Adjusted) -> dict[str, Any]:
         "n_groups": count_labels(study.groups),
         "covariates": list(study.adjustment.names if study.adjustment else ()),
         "n_components": 0 if components is None else components.shape[1],
-        "left_out": list(study.left_out.items()),
+        "left_out": study.left_out.first(_MOST_NAMED),
+        "n_left_out": dict(study.left_out.counts()),
         "notes": list(study.notes),
     }
 
@@ -84,10 +87,10 @@ def count_labels(codes: NDArray[np.integer] | None) -> int | None:
 def loci_of(study: Study, positions: Sequence[int]) -> dict[str, list[Any]] | None:
     if study.variants is None:
         return None
-    placed = np.not_equal(study.variants["chromosome"][positions], np.array(None))
+    variants = study.variants.take(list(positions))
+    placed = np.not_equal(variants["chromosome"], np.array(None))
     return {
-        key: np.where(placed, values[positions], np.array(None)).tolist()
-        for key, values in study.variants.items()
+        key: np.where(placed, values, np.array(None)).tolist() for key, values in variants.items()
     }
 
 
@@ -109,8 +112,12 @@ def study_facts(study: Mapping[str, Any], settings: Mapping[str, Any]) -> list[t
     by_reason = defaultdict(list)
     for name, reason in study["left_out"]:
         by_reason[reason].append(str(name))
-    if parts := [f"{some(names, ', ')} ({reason})" for reason, names in by_reason.items()]:
-        facts.append(("Left out", f"{counted(len(study['left_out']), 'factor')}: {some(parts)}"))
+    counts = study.get("n_left_out") or {reason: len(x) for reason, x in by_reason.items()}
+    if parts := [
+        f"{', '.join(by_reason[reason]) if n <= 6 else f'{n:,}'} ({reason})"
+        for reason, n in counts.items()
+    ]:
+        facts.append(("Left out", f"{counted(sum(counts.values()), 'factor')}: {'; '.join(parts)}"))
     if study["n_strata"] is not None:
         strata = f"{study['n_strata']:,}{_by(settings.get('strata'))}"
         compared = "subjects" if trait else "cases and controls"

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from tuplestat._core._errors import InputError, Option
 from tuplestat._core._text import listing
 from tuplestat._data._artefacts._call_rates import uneven_call_rates
 from tuplestat._data._artefacts._sex import proxies_of_sex
+from tuplestat._data._catalogue._names import take_names
 from tuplestat._data._study import Study, find_names
 
 # By the option that keeps them: how they are found, the reason, and the better remedy.
@@ -32,7 +32,7 @@ def without_artefacts(study: Study, include: Sequence[Any], *, overwrite: bool) 
     """``include`` cannot be left out, so it is refused. ``overwrite`` may ruin ``study``."""
     if study.screened:  # a second look at fewer factors would be stricter
         return study
-    chosen, left_out, notes = np.ones(len(study.names), bool), dict(study.left_out), study.notes
+    chosen, left_out, notes = np.ones(len(study.names), bool), study.left_out, study.notes
     for option, (find, reason, remedy) in _ARTEFACTS.items():
         if getattr(study, option) or not (found := find(study) & chosen).any():
             continue
@@ -40,7 +40,7 @@ def without_artefacts(study: Study, include: Sequence[Any], *, overwrite: bool) 
             "cases and controls" if study.trait is None else "high and low values of the trait"
         )
         reason = reason.format(classes=classes)
-        names = [study.names[j] for j in np.flatnonzero(found).tolist()]
+        names = take_names(study.names, found)
         chosen &= ~found
         if (needed := list(find_names(names, include))) or not chosen.any():
             raise InputError(
@@ -50,16 +50,16 @@ def without_artefacts(study: Study, include: Sequence[Any], *, overwrite: bool) 
                 remedy=remedy,
                 option=Option(option, True),
             )
-        left_out |= dict.fromkeys(names, reason)
+        left_out = left_out.plus(names, reason)
         flag = option.replace("_", "-")
         notes += (f"{remedy}, or pass {option}=True (--{flag}), to search what was left out.",)
     if chosen.all():
         return replace(study, screened=True)
     return replace(
         study,
-        names=tuple(compress(study.names, chosen.data)),
+        names=take_names(study.names, chosen),
         factors=study.factors.only(chosen, overwrite=overwrite),
-        variants=study.variants and {key: x[chosen] for key, x in study.variants.items()},
+        variants=study.variants and study.variants.take(chosen),
         left_out=left_out,
         notes=notes,
         screened=True,

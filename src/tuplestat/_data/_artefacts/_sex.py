@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from tuplestat._data._catalogue._variants import Texts
 from tuplestat._data._labels import HAPLOID
 from tuplestat._data._quality import alleles_of_levels
 from tuplestat._data._study import Study
@@ -14,7 +15,7 @@ from tuplestat._data._table import Table
 
 Mask = NDArray[np.bool_]
 
-_SEX_NAMES = (re.compile("(is|genetic|reported|inferred)?(sex|gender|(fe)?male)(code)?"),)
+SEX_NAMES = (re.compile("(is|genetic|reported|inferred)?(sex|gender|(fe)?male)(code)?"),)
 _SAMPLE = 200
 _LEAST_KNOWN = 0.95
 # PLINK numbers X, Y, XY and MT after the autosomes.
@@ -29,8 +30,8 @@ def _sample(variants: Mask) -> list[int]:
 def _recorded_sexes(study: Study) -> Iterator[NDArray[np.int32]]:
     """Columns named like sex, as codes with 0 for unknown."""
     not_variants = np.flatnonzero(study.variants["position"] < 0) if study.variants else ()
-    names = [*study.covariates, *(study.names[j] for j in not_variants)]
-    for name in named_like(names, _SEX_NAMES)[0]:
+    names = [*study.covariates, *(study.names[int(j)] for j in not_variants)]
+    for name in named_like(names, SEX_NAMES)[0]:
         codes, levels = Table.of(study).column(name).levels()
         yield codes * (codes != 1) if levels == (0, 1, 2) else codes
 
@@ -77,12 +78,12 @@ def _is_hemizygous(study: Study, variants: Mask, sex: NDArray[np.int32]) -> bool
     return bool(expected >= 10 and 10 * mixed[fewer].mean() < mixed[more].mean())
 
 
-def _unnamed_x(study: Study, chromosome: NDArray[np.object_], sex: NDArray[np.int32]) -> Mask:
+def _unnamed_x(study: Study, chromosome: Texts, sex: NDArray[np.int32]) -> Mask:
     """In other species X has some other number, and only its calls give it away."""
-    found = np.zeros(len(chromosome), bool)
-    numbered = sorted((x for x in set(chromosome) if x and x.isdecimal()), key=int)
+    found = np.zeros(len(study.names), bool)
+    numbered = sorted((x for x in chromosome.occurring() if x and x.isdecimal()), key=int)
     for name in numbered[-_N_LAST_CODES:]:
-        if _is_hemizygous(study, variants := chromosome == name, sex):
+        if _is_hemizygous(study, variants := (chromosome.values == name)[chromosome.codes], sex):
             found |= variants
     return found
 
@@ -92,11 +93,11 @@ def proxies_of_sex(study: Study) -> Mask:
     linked = np.zeros(len(study.names), bool)
     if study.variants is None:
         return linked
-    sexes, chromosome = list(_recorded_sexes(study)), study.variants["chromosome"]
+    sexes, chromosome = list(_recorded_sexes(study)), study.variants.chromosome
     adjusted = (*study.strata_names, *(study.adjustment.names if study.adjustment else ()))
-    if named_like(adjusted, _SEX_NAMES)[0] or any(_is_accounted_for(study, x) for x in sexes):
+    if named_like(adjusted, SEX_NAMES)[0] or any(_is_accounted_for(study, x) for x in sexes):
         return linked
     if not study.sex_chromosomes:
         return _unnamed_x(study, chromosome, sexes[0]) if sexes else linked
-    linked = np.fromiter(map(study.sex_chromosomes.__contains__, chromosome), bool, len(linked))
+    linked = chromosome.map(study.sex_chromosomes.__contains__, bool)
     return linked & (not any(_is_accounted_for(study, x) for x in _sexes_by_ploidy(study, linked)))

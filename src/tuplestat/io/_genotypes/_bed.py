@@ -10,8 +10,8 @@ from tuplestat._data import _packing
 from tuplestat._data._table import Table
 from tuplestat.io._files import companion, damaged
 from tuplestat.io._genotypes._calls import planes_from_bed
-from tuplestat.io._genotypes._plink import plink_table, read_fam, read_variants
-from tuplestat.io._genotypes._variants import VariantFilter
+from tuplestat.io._genotypes._plink import read_fam, read_variants
+from tuplestat.io._genotypes._variants import VariantFilter, label_genotypes
 
 _MAGIC = b"\x6c\x1b"
 _CHUNK_BYTES = 1 << 19
@@ -53,11 +53,10 @@ def read_bed(path: Path, selection: VariantFilter) -> Table:
         header = stream.read(3)
         if header not in (_MAGIC + b"\0", _MAGIC + b"\1"):
             raise ValueError(f"{path.name} does not start as a PLINK .bed file does.")
-        pedigree = read_fam(companion(path, ".fam"))
-        names, variants, chosen, chromosomes = read_variants(
-            companion(path, ".bim"), selection, with_alleles=True
-        )
-        n, p = len(pedigree), len(chosen)
+        ids, columns = read_fam(companion(path, ".fam"))
+        listed, chosen, *_ = read_variants(companion(path, ".bim"), selection, with_alleles=True)
+        names, variants = listed.finish()
+        n, p = len(ids), len(chosen)
         expected = 3 + (p * ((n + 3) // 4) if header[2] else n * ((p + 3) // 4))
         if (size := path.stat().st_size) != expected:
             cause = "seems truncated, or " if size < expected else ""
@@ -69,7 +68,7 @@ def read_bed(path: Path, selection: VariantFilter) -> Table:
             _check_padding(path, stream, n, p)
         planes = np.empty((2 * len(names), (n + 63) // 64), np.uint64)
         (_by_variant if header[2] else _by_subject)(stream, n, chosen, planes)
-    return plink_table(pedigree, names, variants, planes, chromosomes)
+    return listed.table(names, variants, label_genotypes(planes, n, variants), ids, columns)
 
 
 def _check_padding(path: Path, stream: IO[bytes], n: int, p: int) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tuplestat._data import _packing
+from tuplestat._data._catalogue._variants import Texts
 from tuplestat._data._factors import check_subject_count
 from tuplestat._data._labels import MISSING_TEXT, parse_number
 from tuplestat._data._table import Table
 from tuplestat.io._files import RaggedCells, as_matrix, companion, damaged, plink_rows
-from tuplestat.io._genotypes._plink import PEDIGREE, plink_table, read_variants
-from tuplestat.io._genotypes._variants import VariantFilter, make_variants, nothing_selected
+from tuplestat.io._genotypes._plink import PEDIGREE, pedigree_columns, read_variants
+from tuplestat.io._genotypes._variants import VariantFilter, VariantList, label_genotypes
 
 _NO_ALLELE = (".", "?", "NA", "-9")
 _RAW_NAME = re.compile(r"(.+)_([^_(]+)(?:\(/(.+)\))?")
@@ -118,8 +120,8 @@ def read_ped(path: Path, selection: VariantFilter) -> Table:
 
 def _read_ped(path: Path, selection: VariantFilter, numbers: dict[str, int]) -> Table:
     """``numbers`` holds the code of a missing allele, and receives the alleles."""
-    listed = read_variants(companion(path, ".map"), selection, with_alleles=False)
-    names, variants, chosen, chromosomes = listed
+    listed, chosen, *_ = read_variants(companion(path, ".map"), selection, with_alleles=False)
+    names, variants = listed.finish()
     subjects = _Subjects(path)
     one, other, surplus = np.zeros((3, len(names)), np.int32)
     for rows in plink_rows(path):
@@ -148,9 +150,13 @@ def _read_ped(path: Path, selection: VariantFilter, numbers: dict[str, int]) -> 
     for j in np.flatnonzero(swap).tolist():
         planes[2 * j + 1] ^= planes[2 * j]
     alleles = np.array(list(numbers), object)
-    variants["allele_1"] = alleles[np.where(swap, other, one)]
-    variants["allele_2"] = alleles[np.where(swap, one, other)]
-    return plink_table(pedigree, names, variants, planes, chromosomes)
+    variants = replace(
+        variants,
+        allele_1=Texts.of(alleles[np.where(swap, other, one)]),
+        allele_2=Texts.of(alleles[np.where(swap, one, other)]),
+    )
+    factors = label_genotypes(planes, len(pedigree), variants)
+    return listed.table(names, variants, factors, *pedigree_columns(pedigree))
 
 
 def _dosage_code(text: str) -> int:
@@ -181,17 +187,13 @@ def read_raw(path: Path, selection: VariantFilter) -> Table:
             names.append(name)
             counted.append(allele)
             others.append(other or "other")
-    if not columns:
-        raise (
-            damaged(path, "it has no variants")
-            if selection.everything
-            else nothing_selected(path.name)
-        )
-    subjects, positions = _Subjects(path), np.array(columns)
+    if not columns and selection.everything:
+        raise damaged(path, "it has no variants")
+    subjects, positions = _Subjects(path), np.array(columns, np.intp)
     for rows in chunks:
         cells = as_matrix(path, rows, len(header))
         codes = _translate(cells.take(positions, axis=1), rows.texts, _dosage_code, np.uint8)
-        if codes.max() == _BAD_DOSAGE:
+        if codes.max(initial=0) == _BAD_DOSAGE:
             row, at = np.argwhere(codes == _BAD_DOSAGE)[0]
             raise ValueError(
                 f"{names[at]!r} has {rows.texts[cells[row, columns[at]]]!r} on line "
@@ -200,5 +202,8 @@ def read_raw(path: Path, selection: VariantFilter) -> Table:
             )
         subjects.add(cells[:, :6], rows.texts, codes)
     pedigree, planes = subjects.finish()
-    variants = make_variants([""] * len(names), np.zeros(len(names)), counted, others)
-    return plink_table(pedigree, names, variants, planes, frozenset())
+    listed = VariantList(selection)
+    listed.extend(names, [0] * len(names), [""] * len(names), counted, others)
+    packed_names, variants = listed.finish()
+    factors = label_genotypes(planes, len(pedigree), variants)
+    return listed.table(packed_names, variants, factors, *pedigree_columns(pedigree))

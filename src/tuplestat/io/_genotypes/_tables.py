@@ -6,6 +6,7 @@ from typing import Any
 
 from tuplestat._core._errors import InputError, Option
 from tuplestat._core._text import listing
+from tuplestat._data._catalogue._left_out import LeftOut
 from tuplestat._data._factors import Levels
 from tuplestat._data._quality import alleles_of_levels
 from tuplestat._data._response import MOST_LABELS
@@ -102,7 +103,7 @@ def sheet_table(
         packer.unpacked,
         covariates={name: sheet.column(j) for j, name in enumerate(sheet.names) if name in aside},
         subject_ids=tuple(sheet.texts(sheet.names.index(ids[0]))) if ids else None,
-        left_out={name: "it identifies subjects" for name in ids if name in aside},
+        left_out=LeftOut(([name for name in ids if name in aside], "it identifies subjects")),
         categorical=sheet.categorical,
         notes=sheet.notes,
         typed=True,

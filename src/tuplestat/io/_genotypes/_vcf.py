@@ -1,46 +1,37 @@
-"""VCF and BCF. Each distinct unordered genotype of a site is a level.
+"""VCF and BCF. A sample's DS comes first, then its GP, and then its GT.
 
-BCF goes through cyvcf2. VCF text does not: we need only the GT field, which is quick to scan, and
+BCF goes through cyvcf2. VCF text does not: we need few fields, which are quick to scan, and
 cyvcf2 hands out half-parsed records for some malformed lines, which crash the interpreter.
 """
 
 import gzip
 import re
-from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache, partial
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
+from math import comb
 from pathlib import Path
-from sys import intern
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tuplestat._core._extras import import_extra
-from tuplestat._data import _packing
-from tuplestat._data._factors import MAX_LEVELS, Factors, Levels, check_subject_count
-from tuplestat._data._labels import genotype_label, sort_levels
 from tuplestat._data._table import Table
 from tuplestat.io._files import damaged, line_chunks
-from tuplestat.io._genotypes._calls import genotype_keys, text_genotype_keys
+from tuplestat.io._genotypes._calls import genotype_keys, text_genotype_keys, text_numbers
+from tuplestat.io._genotypes._sites import Calls, Floats, Site, expected_copies, pack_sites
 from tuplestat.io._genotypes._variants import (
+    QUALITY_KEYS,
     VariantFilter,
-    distinct_names,
-    make_variants,
-    nothing_selected,
-    variant_name,
+    passes_filter,
+    stated_quality,
 )
 
 _BGZF_START = re.compile(rb"\x1f\x8b\x08\x04.{8}BC", re.DOTALL)
 _BGZF_END = bytes.fromhex("1b0003000000000000000000")  # of the empty block that closes the file
 _WHOLE_LAST_CELL = re.compile(rb"([\r\n] *|\t[0-9.]+[/|][0-9.]+|\t[0-9./|]+:[^\t]*)\Z")
-
-
-class _Site(NamedTuple):
-    chromosome: str
-    position: int
-    given_name: str | None
-    alleles: list[str]
-    read_keys: Callable[[], NDArray[np.uint64]] | None  # None without a GT field
+# A site with more is read by its GT alone.
+_MOST_ALLELES_WITH_DOSAGES = 8
 
 
 def _check_ending(path: Path) -> None:
@@ -55,99 +46,52 @@ def _check_ending(path: Path) -> None:
         raise damaged(path, "it ends in the middle of a line", is_cut=True)
 
 
-@lru_cache(maxsize=4096)
-def _levels(alleles: tuple[str, ...], keys: tuple[int, ...]) -> tuple[Levels, NDArray[np.uint8]]:
-    calls = ([key >> shift & 0xFFFF for shift in range(0, key.bit_length(), 16)] for key in keys)
-    labels = [genotype_label(alleles[k - 1] for k in call) if call else None for call in calls]
-    levels, codes = sort_levels(labels)
-    return levels, np.array(codes, np.uint8)
+def _calls(
+    fields: Collection[str],
+    n_subjects: int,
+    n_alleles: int,
+    read_keys: Callable[[NDArray[np.uint8]], NDArray[np.uint64]],
+    read_numbers: Callable[[str, int], Floats],
+) -> Calls | None:
+    ploidies, dosages = np.full(n_subjects, 2, np.uint8), None
+    keys = read_keys(ploidies) if "GT" in fields else None
+    if 1 < n_alleles <= _MOST_ALLELES_WITH_DOSAGES:
+        if "DS" in fields:
+            dosages = read_numbers("DS", n_alleles - 1)
+        elif "GP" in fields:
+            ploidy = max(2, int(ploidies.max()))
+            chances = read_numbers("GP", comb(n_alleles + ploidy - 1, ploidy))
+            dosages = np.ascontiguousarray(expected_copies(chances, ploidies, n_alleles)[:, 1:])
+    if keys is None and dosages is None:
+        return None
+    return Calls(np.zeros(n_subjects, np.uint64) if keys is None else keys, ploidies, dosages)
 
 
-def _pack_site(site: _Site, alleles: tuple[str, ...]) -> tuple[Levels, NDArray[np.uint64]] | str:
-    """The levels and planes of a site, or why it has none."""
-    if site.read_keys is None:
-        return "no genotypes"
-    try:
-        keys = site.read_keys()
-    except OverflowError:
-        return "more than four alleles in a call"
-    if found := _packing.distinct_keys(keys):
-        try:
-            levels, table = _levels(alleles, tuple(keys.take(found[1]).tolist()))
-        except IndexError:
-            if len(alleles) == 1:
-                return "its calls have an alternative allele, but ALT names none"
-            raise ValueError("a call has an allele that its ALT lacks") from None
-        if len(levels) <= MAX_LEVELS:
-            return levels, _packing.pack_codes(found[0], table, max(1, len(levels).bit_length()))
-    return f"more than {MAX_LEVELS} genotypes"
+def _text_calls(fields: list[str], cells: bytes, n_subjects: int, n_alleles: int) -> Calls | None:
+    def read_numbers(field: str, width: int) -> Floats:
+        return text_numbers(cells, n_subjects, fields.index(field), width)
+
+    return _calls(fields, n_subjects, n_alleles, partial(text_genotype_keys, cells), read_numbers)
 
 
-def _pack_sites(
-    path: Path, ids: tuple[str, ...], sites: Iterable[_Site], selection: VariantFilter
-) -> Table:
-    if not ids:
-        raise ValueError(f"{path.name} has no samples.")
-    check_subject_count(len(ids))
-    packed, label_index, names, left_out = bytearray(), [], [], {}
-    chromosomes, positions, alternatives, references = [], [], [], []
-    label_sets: dict[Levels, int] = {}
-    seen = set()
-    for site in sites:
-        seen.add(site.chromosome)
-        name = variant_name(site.given_name, site.chromosome, site.position)
-        if not selection.wants(name, site.chromosome, site.position):
-            continue
-        alleles = tuple(allele.upper() for allele in site.alleles)
-        if len(set(alleles)) < len(alleles):  # PLINK passes on alleles such as D and d
-            alleles = tuple(site.alleles)
-        try:
-            outcome = _pack_site(site, alleles)
-        except ValueError as error:
-            raise damaged(path, f"at {site.chromosome}:{site.position}, {error}") from None
-        if isinstance(outcome, str):
-            left_out[name] = outcome
-            continue
-        packed += outcome[1].data
-        label_index.append(label_sets.setdefault(outcome[0], len(label_sets)))
-        names.append(name)
-        chromosomes.append(intern(site.chromosome))
-        positions.append(site.position)
-        alternatives.append(intern(",".join(alleles[1:]) or "0"))
-        references.append(intern(alleles[0]))
-    if not names and (left_out or selection.everything):
-        raise ValueError(f"{path.name} has no variant with genotypes (a GT field).")
-    if not names:
-        raise nothing_selected(path.name, seen)
-    # As in PLINK's conversion, allele 1 is the alternative.
-    variants = make_variants(chromosomes, positions, alternatives, references)
-    planes = np.frombuffer(packed, np.uint64).reshape(-1, (len(ids) + 63) // 64)
-    return Table(
-        distinct_names(names, variants),
-        Factors.from_planes(planes, len(ids), list(label_sets), label_index),
-        variants=variants,
-        subject_ids=ids,
-        left_out=left_out,
-        chromosomes=frozenset(seen),
-    )
-
-
-def _text_sites(path: Path, lines: Iterator[tuple[int, bytes]], n_subjects: int) -> Iterator[_Site]:
+def _text_sites(
+    path: Path, lines: Iterator[tuple[int, bytes]], n_subjects: int, rate: bool
+) -> Iterator[Site]:
     for number, line in lines:
-        fields = line.rstrip().split(b"\t", 9)
-        if fields == [b""]:
+        cells = line.rstrip().split(b"\t", 9)
+        if cells == [b""]:
             continue
-        if len(fields) < 10 or not fields[1].isdigit() or len(fields[1]) > 15:
+        if len(cells) < 10 or not cells[1].isdigit() or len(cells[1]) > 15:
             raise damaged(path, f"line {number:,} is not a variant with a position and calls")
-        chromosome, position, name, reference, others = (
-            x.decode(errors="replace") for x in fields[:5]
-        )
-        keys = fields[8].split(b":")
-        if b"GT" in keys[1:]:
+        text = line[: sum(map(len, cells[:9])) + 8].decode(errors="replace")
+        chromosome, position, name, reference, others, _, verdict, info, layout = text.split("\t")
+        fields = layout.split(":")
+        if "GT" in fields[1:]:
             raise damaged(path, f"GT is not the first key of FORMAT on line {number:,}")
         alleles = [reference] + ([] if others == "." else others.split(","))
-        read = partial(text_genotype_keys, fields[9], n_subjects) if keys[0] == b"GT" else None
-        yield _Site(chromosome, int(position), name, alleles, read)
+        read = partial(_text_calls, fields, cells[9], n_subjects, len(alleles))
+        quality = stated_quality(info) if rate else None
+        yield Site(chromosome, int(position), name, alleles, read, passes_filter(verdict), quality)
 
 
 def read_vcf(path: Path, selection: VariantFilter) -> Table:
@@ -159,19 +103,48 @@ def read_vcf(path: Path, selection: VariantFilter) -> Table:
             f"{path.name} lacks the #CHROM line of a VCF, whose cells are set apart by tabs."
         )
     ids = tuple(header.rstrip().decode(errors="replace").split("\t")[9:])
-    return _pack_sites(path, ids, _text_sites(path, lines, len(ids)), selection)
+    return pack_sites(
+        path, ids, _text_sites(path, lines, len(ids), selection.min_info > 0), selection
+    )
 
 
-def _binary_keys(record: Any) -> NDArray[np.uint64]:
-    return genotype_keys(record.genotype.array())
+def _binary_calls(record: Any, n_subjects: int) -> Calls | None:
+    def read_numbers(field: str, width: int) -> Floats:
+        given, numbers = record.format(field), np.full((n_subjects, width), np.nan, np.float32)
+        if given is not None and given.dtype.kind in "if":
+            is_given = given[:, :width] > -(2**31) + 1  # neither NaN nor htslib's missing integers
+            np.copyto(numbers[:, : given.shape[1]], given[:, :width], "unsafe", is_given)
+        return numbers
+
+    def read_keys(ploidies: NDArray[np.uint8]) -> NDArray[np.uint64]:
+        return genotype_keys(record.genotype.array(), ploidies)
+
+    return _calls(record.FORMAT, n_subjects, 1 + len(record.ALT), read_keys, read_numbers)
 
 
-def _binary_sites(path: Path, reader: Any) -> Iterator[_Site]:
-    place = "the header"
+def _binary_quality(record: Any) -> float | None:
+    for key in QUALITY_KEYS:
+        if (value := record.INFO.get(key)) is not None:
+            # Through text, so that a float32 equals the limit that it was written as.
+            values = value if isinstance(value, tuple) else (value,)
+            texts = (f"{x:.6g}" if isinstance(x, float) else str(x) for x in values)
+            return stated_quality(f"{key}={','.join(texts)}")
+    return None
+
+
+def _binary_sites(path: Path, reader: Any, rate: bool) -> Iterator[Site]:
+    place, n_subjects = "the header", len(reader.samples)
     try:
         for record in reader:
-            read = partial(_binary_keys, record) if "GT" in record.FORMAT else None
-            yield _Site(record.CHROM, record.POS, record.ID, [record.REF, *record.ALT], read)
+            yield Site(
+                record.CHROM,
+                record.POS,
+                record.ID,
+                [record.REF, *record.ALT],
+                partial(_binary_calls, record, n_subjects),
+                record.FILTER is None,
+                _binary_quality(record) if rate else None,
+            )
             place = f"{record.CHROM}:{record.POS}"
     except Exception:  # cyvcf2 raises nothing more specific
         raise damaged(path, f"the record after {place} cannot be read") from None
@@ -193,6 +166,6 @@ def read_bcf(path: Path, selection: VariantFilter) -> Table:
             f"{path.name} has no valid BCF header. Text needs the suffix .vcf."
         ) from None
     try:
-        return _pack_sites(path, ids, _binary_sites(path, reader), selection)
+        return pack_sites(path, ids, _binary_sites(path, reader, selection.min_info > 0), selection)
     finally:
         reader.close()

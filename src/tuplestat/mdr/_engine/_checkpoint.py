@@ -248,8 +248,13 @@ def _differ(first: str | None, second: str | None) -> bool:
 
 def _digest_data(design: Design) -> str:
     study = design.adjusted.study
-    labels = [study.names, study.case, study.control, study.factors.n_subjects]
-    digest = hashlib.sha256(json.dumps(to_plain(labels)).encode())
+    # The JSON of [names, case, control, n_subjects], with the names a few at a time.
+    digest = hashlib.sha256(b"[[")
+    for start in range(0, len(study.names), 10_000):
+        names = json.dumps(to_plain(study.names[start : start + 10_000]))[1:-1]
+        digest.update(f"{', ' if start else ''}{names}".encode())
+    labels = [study.case, study.control, study.factors.n_subjects]
+    digest.update(f"], {json.dumps(to_plain(labels))[1:]}".encode())
     factors = study.factors
     for array in (factors.planes, factors.n_levels, study.is_case, study.strata, study.groups):
         digest.update(b"-" if array is None else np.ascontiguousarray(array).data)

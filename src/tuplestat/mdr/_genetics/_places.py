@@ -89,14 +89,14 @@ def factors_in(study: Study, side: Sequence[Any]) -> NDArray[np.int32]:
     autosomes = guess_autosomes([name for name, _, _ in runs])
     keys = [chromosome_key(name, autosomes) for name, _, _ in runs]
     for entry in others:
-        key = None
+        spans = {}
         with suppress(InputError):
-            ((chromosome, first, last),) = parse_regions(str(entry))
-            key = chromosome_key(chromosome, autosomes)
-        if key not in keys:
+            spans = {chromosome_key(x, autosomes): (a, b) for x, a, b in parse_regions(str(entry))}
+        if spans.keys().isdisjoint(keys):
             raise unknown_names([entry], study.names, "factor or region" if runs else "factor")
         for own_key, (_, start, positions) in zip(keys, runs, strict=True):
-            if own_key == key:
+            if own_key in spans:
+                first, last = spans[own_key]
                 found.append(start + np.flatnonzero((first <= positions) & (positions <= last)))
     if not len(factors := np.unique(np.concatenate(found)).astype(np.int32)):
         raise InputError(
