@@ -1,8 +1,9 @@
 """How fast studies are packed and read, and in how much memory.
 
-Run: python benchmarks/io_speed.py [packing] [files] [bed] [memory]
+Run: python benchmarks/io_speed.py [packing] [files] [bed] [biobank] [memory]
 """
 
+import resource
 import subprocess
 import sys
 import tempfile
@@ -27,7 +28,7 @@ from tuplestat import io
 from tuplestat.cli._main import main
 if sys.argv[2] == "read_study":
     io.read_study(sys.argv[1], min_maf=0.1)
-elif main(["mdr", sys.argv[1], "--min-maf", "0.1", "--order", "1", "--quiet"]):
+elif main([*sys.argv[2].split(), sys.argv[1], "--quiet"]):
     sys.exit(1)
 print(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1])
 """
@@ -149,6 +150,45 @@ def bed(folder: Path) -> None:
     print_row("The same in a new process, over 0.3 s", detail, whole / 0.3, 1, at_most=True)
 
 
+def cpu_seconds(call: Callable[[], object]) -> float:
+    """The least of three, with that of child processes."""
+
+    def now() -> float:
+        kinds = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+        return sum(sum(resource.getrusage(kind)[:2]) for kind in kinds)
+
+    times = []
+    for _ in range(3):
+        start = now()
+        call()
+        times.append(now() - start)
+    return min(times)
+
+
+def biobank(folder: Path) -> None:
+    """PLINK 2 does the like work: hard calls from the file, written as a .bed."""
+
+    def plink(arguments: str) -> None:
+        command = ["plink2", *arguments.split(), "--threads", "1", "--memory", "2000"]
+        subprocess.run(command, cwd=folder, check=True, capture_output=True)
+
+    n = 10_000
+    for name, p, making, importing in (
+        ("calls.pgen", 40_000, "--make-pgen erase-dosage", "--pfile calls"),
+        ("dosages.pgen", 20_000, "--make-pgen", "--pfile dosages --hard-call-threshold 0.1"),
+        ("a.bgen", 10_000, "--export bgen-1.2 bits=8", "--bgen a.bgen ref-last --sample a.sample"),
+        ("ds.vcf", 2000, "--export vcf vcf-dosage=DS-force", "--vcf ds.vcf dosage=DS"),
+        ("ds.bcf", 2000, "--export bcf vcf-dosage=DS-force", "--bcf ds.bcf dosage=DS"),
+    ):
+        share = "" if "erase" in making else "dosage-freq=0.2"
+        plink(f"--dummy {n} {p} 0.01 acgt {share} --seed 1 --out source")
+        plink(f"--pfile source {making} --out {name.partition('.')[0]}")
+        table = folder / "source.psam" if name.endswith("cf") else None
+        ours = cpu_seconds(partial(io.read_study, folder / name, phenotypes=table))
+        theirs = cpu_seconds(partial(plink, f"{importing} --make-bed --out out"))
+        show(f"Read {n:,} x {p:,}: {name}", ours, n * p, f"plink2: {1e3 * theirs:,.0f} ms")
+
+
 def memory(folder: Path) -> None:
     """Linux only. A filter and a subject with no phenotype make the reader rearrange all data."""
     for n, p in ((4000, 500_000), (2000, 1_000_000), (200, 2_000_000)):
@@ -157,7 +197,12 @@ def memory(folder: Path) -> None:
         first, rest = fam.read_text().split("\n", 1)
         fam.write_text(f"{first[:-1]}-9\n{rest}")
         size = path.stat().st_size / 1e6
-        for what in ("read_study", "the command"):
+        for what in (
+            "read_study",
+            "mdr --order 1 --min-maf 0.1",
+            "mdr --order 1 --min-maf 0",
+            "discover --dry-run --min-maf 0",
+        ):
             command = [sys.executable, "-c", PEAK_MEMORY, path, what]
             output = subprocess.run(command, check=True, capture_output=True).stdout
             peak = int(output.split()[-1]) * 1024 / 1e6
@@ -169,10 +214,10 @@ def memory(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    chosen = sys.argv[1:] or ["packing", "files", "bed", "memory"]
+    chosen = sys.argv[1:] or ["packing", "files", "bed", "biobank", "memory"]
     if "packing" in chosen:
         packing()
-    for part in (files, bed, memory):
+    for part in (files, bed, biobank, memory):
         if part.__name__ in chosen:
             with tempfile.TemporaryDirectory() as name:
                 part(Path(name))

@@ -161,6 +161,11 @@ class Study:
     screened: bool = False
     trait: NDArray[np.float64] | None = None
 
+    def __post_init__(self) -> None:
+        given: Any = self.variants
+        if isinstance(given, dict):  # as from `dataclasses.replace`
+            object.__setattr__(self, "variants", Variants.of(**given))
+
     @property
     def n_subjects(self) -> int:
         return len(self.is_case)
