@@ -26,12 +26,28 @@ static int ts_x86_supports(int path) {
            (_xgetbv(0) & saved_registers) == saved_registers;
 }
 #elif defined(TS_X86)
+#ifdef __APPLE__
+#include <stdio.h>
+#include <sys/utsname.h>
+
+/* Before macOS 12.2, which is Darwin 21.3, a signal can corrupt AVX-512's mask registers. */
+static int ts_keeps_mask_registers(void) {
+    struct utsname system;
+    int major, minor;
+    if (uname(&system) != 0 || sscanf(system.release, "%d.%d", &major, &minor) != 2) return 0;
+    return major > 21 || (major == 21 && minor >= 3);
+}
+#else
+static int ts_keeps_mask_registers(void) { return 1; }
+#endif
+
 static int ts_x86_supports(int path) {
     __builtin_cpu_init();
     int avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
                __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("popcnt");
     if (path == TS_PATH_AVX2) return avx2;
-    return avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw");
+    return avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+           ts_keeps_mask_registers();
 }
 #endif
 
