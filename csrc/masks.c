@@ -1,6 +1,7 @@
 #include "masks.h"
 
 #include "bitvector.h"
+#include "floatvector.h"
 
 TS_INLINE void transpose_strided(uint64_t *first, int stride, int width) {
     bits x[8];
@@ -82,4 +83,27 @@ static int list_lines(const uint64_t *mask, int32_t start, int32_t stop,
     return (int)n_lines;
 }
 
-const ts_masks TS_VARIANT(masks) = {transpose, select_code, count_ranges, list_lines};
+static double sum_roughly(const uint64_t *mask, const float *weights, size_t n_words) {
+    enum { N_SUMS = 32 / VECTOR_FLOATS };
+    double totals[VECTOR_FLOATS] = {0}, total = 0;
+    for (size_t line = 0; line < n_words; line += TS_LINE_WORDS) {
+        floats sums[N_SUMS];
+        float lanes[VECTOR_FLOATS];
+        for (int k = 0; k < N_SUMS; k++) sums[k] = floats_repeat(0);
+        for (int half = 0; half < 2 * TS_LINE_WORDS; half++, weights += 32) {
+            uint32_t subjects;
+            memcpy(&subjects, (const char *)(mask + line) + 4 * half, 4);
+            for (int k = 0, i = 0; k < N_SUMS; k++, i += VECTOR_FLOATS) {
+                const floats chosen = floats_where_set(subjects, i, floats_load(weights + i));
+                sums[k] = floats_add(sums[k], chosen);
+            }
+        }
+        for (int k = 1; k < N_SUMS; k++) sums[0] = floats_add(sums[0], sums[k]);
+        floats_store(lanes, sums[0]);
+        for (int i = 0; i < VECTOR_FLOATS; i++) totals[i] += lanes[i];
+    }
+    for (int i = 0; i < VECTOR_FLOATS; i++) total += totals[i];
+    return total;
+}
+
+const ts_masks TS_VARIANT(masks) = {transpose, select_code, count_ranges, list_lines, sum_roughly};

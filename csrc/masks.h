@@ -43,6 +43,9 @@ typedef struct {
      * `byte_lines` is the answer for each mask of one byte, padded to 8 entries. */
     int (*list_lines)(const uint64_t *mask, int32_t start, int32_t stop,
                       const uint32_t *byte_lines, uint32_t *lines);
+    /* The sum of the subjects' weights. It errs by under 2^-19 of the sum of their magnitudes, and
+     * the paths need not agree on it. Each bit of the mask has a weight. */
+    double (*sum_roughly)(const uint64_t *mask, const float *weights, size_t n_words);
 } ts_masks;
 
 TS_DISPATCH(ts_masks, masks)

@@ -30,7 +30,8 @@ _SCREEN_BYTES = 1 << 28  # beyond this a thread does without the screen
 _LIST_BYTES = 1 << 27
 _MEMO_BYTES = 1 << 25
 _MAX_LIST = 65_528  # as in csrc/lists.h
-_FEWEST_TILES = 8
+_FEWEST_TILES = 32
+_FEWEST_TILES_WITH_MEMO = 8
 _DIGIT_LISTS = 16
 _CACHED_TILE_BYTES = 1 << 20
 
@@ -259,13 +260,14 @@ def _task_sizes(
     """Many prefixes spread the cost of each tile, and many tiles that of each prefix's lists. But
     tasks must be short, enough for the threads, and within the memory for lists and the memo."""
     fewest_tiles = min(_FEWEST_TILES if screened else 1, n_tiles)
-    block_size = 1024 if n_tiles >= 4 * _FEWEST_TILES else max(n_prefixes // 4, 256)
+    block_size = 512 if n_tiles >= _FEWEST_TILES else 1024
+    block_size = min(block_size, max(n_prefixes // 16, 256))
     in_time = int(4 * _TASK_CYCLES / (fewest_tiles * visit_cycles))
-    block_size = max(1, min(block_size, 1024, n_prefixes, most_prefixes, in_time))
+    block_size = max(1, min(block_size, n_prefixes, most_prefixes, in_time))
     visits = min(_TASK_CYCLES / visit_cycles, n_prefixes * n_tiles / 32)
     tiles_a_task = min(max(int(visits / block_size), fewest_tiles), n_tiles)
-    if most_visits >= 64 * _FEWEST_TILES:
-        tiles_a_task = min(tiles_a_task, max(most_visits // block_size, _FEWEST_TILES))
+    if most_visits >= 64 * _FEWEST_TILES_WITH_MEMO:
+        tiles_a_task = min(tiles_a_task, max(most_visits // block_size, _FEWEST_TILES_WITH_MEMO))
         block_size = min(block_size, most_visits // tiles_a_task)
     return block_size, tiles_a_task
 

@@ -270,8 +270,7 @@ cdef class ResidualScreen(TableScreen):
         self.state.drifts = <float*>self.memory.take(sizeof(ts_lanes), True)
         self.state.losses = <float*>self.memory.take(sizeof(ts_lanes), True)
         self.absent = <Absent*>self.memory.take(plan.block_size * sizeof(Absent), False)
-        strata = np.arange(layout.n_strata, dtype=np.int32)
-        self.stratum_of = np.repeat(strata, np.diff(layout.stratum_starts))
+        self.stratum_of = layout.stratum_of
         self.n_table_cells = plan.prefix_cells * plan.suffix_cells
         self.use(layout)
 

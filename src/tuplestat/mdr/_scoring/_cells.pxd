@@ -12,13 +12,17 @@ cdef extern from "masks.h" nogil:
     ctypedef struct ts_masks:
         void (*transpose)(uint64_t*, size_t) noexcept nogil
         int (*select)(uint64_t*, const uint64_t*, const uint64_t*, int, int, size_t) noexcept nogil
-        void (*count_ranges)(const uint64_t*, const int32_t*, int, int32_t*, int32_t*) noexcept nogil
+        void (*count_ranges)(
+            const uint64_t*, const int32_t*, int, int32_t*, int32_t*
+        ) noexcept nogil
         int (*list_lines)(
             const uint64_t*, int32_t, int32_t, const uint32_t*, uint32_t*
         ) noexcept nogil
+        double (*sum_roughly)(const uint64_t*, const float*, size_t) noexcept nogil
 
 cdef enum:
     MAX_ORDER = 16
+    MOST_ROUGH_CELLS = 48  # with more, summing each in vectors is no faster than subject by subject
 
 
 @cython.final
@@ -55,6 +59,7 @@ cdef class Cells:
     cdef void count(
         self, const uint64_t* mask, const int32_t* bounds, int n_segments, int32_t* counts
     ) noexcept nogil
+    cdef double sum_roughly(self, const uint64_t* mask, const float* weights) noexcept nogil
     cdef bint _select(
         self, uint64_t* mask, const uint64_t* parent, int32_t factor, int code
     ) noexcept nogil

@@ -111,6 +111,9 @@ cdef class Cells:
     ) noexcept nogil:
         self.masks.count_ranges(mask, bounds, n_segments, self.running, counts)
 
+    cdef double sum_roughly(self, const uint64_t* mask, const float* weights) noexcept nogil:
+        return self.masks.sum_roughly(mask, weights, self.n_words)
+
     cdef bint _select(
         self, uint64_t* mask, const uint64_t* parent, int32_t factor, int code
     ) noexcept nogil:

@@ -13,7 +13,7 @@ from libc.math cimport INFINITY, M_PI, erfc, exp, fabs, log, sqrt
 from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memset
 
-from tuplestat.mdr._scoring._cells cimport MAX_ORDER, lowest_bit
+from tuplestat.mdr._scoring._cells cimport MAX_ORDER, MOST_ROUGH_CELLS, lowest_bit
 from tuplestat.mdr._scoring._set_scorer cimport SetScorer
 
 cdef int MOST_ITERATIONS = 200
@@ -56,6 +56,7 @@ cdef class EvidenceScorer(SetScorer):
     cdef double unit, joint_allowance, conditional_allowance, interaction_allowance
     cdef const int32_t[::1] bounds
     cdef const double[::1] risks, residuals
+    cdef float* rough_residuals
     cdef int32_t* counts
     cdef int order, n_cells, n_held
     cdef int32_t shape[MAX_ORDER]
@@ -76,6 +77,7 @@ cdef class EvidenceScorer(SetScorer):
     cdef bint* independent
 
     def __init__(self, layout, scoring, Py_ssize_t max_cells):
+        cdef Py_ssize_t subject
         SetScorer.__init__(self, layout, 1)
         allowances, self.unit = scoring.criterion.allowances, scoring.unit
         self.joint_allowance, self.conditional_allowance, self.interaction_allowance = allowances
@@ -84,6 +86,9 @@ cdef class EvidenceScorer(SetScorer):
             self.risks = layout.risks
         else:
             self.residuals = layout.residuals.values
+            self.rough_residuals = <float*>self.memory.take(64 * self.cells.n_words * 4, True)
+            for subject in range(self.residuals.shape[0]):
+                self.rough_residuals[subject] = <float>self.residuals[subject]
         self.counts = <int32_t*>self.memory.take(len(layout.bounds) * 4, False)
         self.table = <Tally*>self.memory.take(max_cells * sizeof(Tally), False)
         if self.interaction_allowance == INFINITY:
@@ -118,9 +123,25 @@ cdef class EvidenceScorer(SetScorer):
         return np.asarray(scores), np.asarray(sizes), np.asarray(excess)
 
     cdef bint score(self, const int32_t* members, int order) noexcept nogil:
-        cdef double joint, subset, evidence, least = self.least * self.unit
+        cdef double least = self.least * self.unit
+        # Rough sums move a statistic's root by under 2^-19 sqrt(n), and no root passes sqrt(n).
+        cdef double lowered = least - 2.0**-17 * self.cells.n_subjects
+        cdef int n_cells = 1, member
+        for member in range(order):
+            n_cells *= self.cells.n_seen[members[member]]
+        if not self.binomial and lowered > 0 and n_cells <= MOST_ROUGH_CELLS:
+            if not self._score(members, order, lowered, True):
+                return False
+            if self.scores[0] * self.unit < lowered:
+                return True
+        return self._score(members, order, least, False)
+
+    cdef bint _score(
+        self, const int32_t* members, int order, double least, bint roughly
+    ) noexcept nogil:
+        cdef double joint, subset, evidence
         cdef int member, n_margins, inner
-        if not self._tabulate(members, order):
+        if not self._tabulate(members, order, roughly):
             return False
         joint = self._margin_deviance(1, 1, &self.n_held)
         evidence = surprise(joint, self.n_held - 1) + self.joint_allowance
@@ -136,7 +157,7 @@ cdef class EvidenceScorer(SetScorer):
         self.scores[0] = evidence / self.unit
         return True
 
-    cdef bint _tabulate(self, const int32_t* given, int order) noexcept nogil:
+    cdef bint _tabulate(self, const int32_t* given, int order, bint roughly) noexcept nogil:
         """Fills the table. The null model is centred on the set's own subjects."""
         cdef int32_t members[MAX_ORDER]
         cdef int member, place, cell
@@ -157,7 +178,7 @@ cdef class EvidenceScorer(SetScorer):
         memset(self.table, 0, self.n_cells * sizeof(Tally))
         self.cells.start(members, order)
         while (mask := self.cells.advance()) != NULL:
-            self.table[self.cells.index] = self._tally(mask)
+            self.table[self.cells.index] = self._rough_tally(mask) if roughly else self._tally(mask)
             _add(&whole, self.table + self.cells.index)
         if whole.size == 0 or self.binomial and (whole.sum == 0 or whole.sum == whole.size):
             return False
@@ -172,6 +193,11 @@ cdef class EvidenceScorer(SetScorer):
                 raised = tally.expected * odds
                 tally.expected = tally.size * raised / (raised + tally.size - tally.expected)
         return True
+
+    cdef Tally _rough_tally(self, const uint64_t* mask) noexcept nogil:
+        cdef int32_t[2] everyone = [0, self.cells.n_subjects]
+        self.cells.count(mask, everyone, 1, self.counts)
+        return Tally(self.counts[0], self.cells.sum_roughly(mask, self.rough_residuals), 0)
 
     cdef Tally _tally(self, const uint64_t* mask) noexcept nogil:
         cdef Tally tally = Tally(0, 0, 0)

@@ -64,8 +64,8 @@ def _signed_digits(whole: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray
 
 
 def _choose_step(values: NDArray[np.float64]) -> float:
-    """The coarsest that errs by 0.7 deviations in all. Matched pairs then take one digit."""
-    step, allowed = float(np.abs(values).max()) or 1.0, 0.5 * np.square(values).mean()
+    """The coarsest that errs by 0.35 deviations in all. Matched pairs then take one digit."""
+    step, allowed = float(np.abs(values).max()) or 1.0, 0.125 * np.square(values).mean()
     while np.square(values - step * np.rint(values / step)).sum() > allowed:
         finer = np.rint(values / (step / 2)).astype(np.int64)
         n_digits = np.bitwise_count(np.bitwise_or(*_signed_digits(finer))).sum(dtype=np.int64)

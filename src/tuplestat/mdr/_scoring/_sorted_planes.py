@@ -42,6 +42,11 @@ class Layout:
         return np.ascontiguousarray(self.bounds[:: 2 * self.n_folds])
 
     @property
+    def stratum_of(self) -> NDArray[np.int32]:
+        """By place."""
+        return np.repeat(np.arange(self.n_strata, dtype=np.int32), np.diff(self.stratum_starts))
+
+    @property
     def risks(self) -> NDArray[np.float64]:
         """Each stratum's share of cases."""
         sizes = np.diff(self.bounds[:: self.n_folds])
