@@ -32,7 +32,8 @@ def by_class(seed):
 
 
 @pytest.mark.parametrize("seed", range(54))
-def test_the_list_and_the_permutations_are_the_same(seed, cpu_path):
+def test_the_list_and_the_permutations_are_the_same(seed, cpu_path, monkeypatch):
+    monkeypatch.setattr(_design, "_SMALL_STRATUM", np.inf)
     X, y, options = case(seed)
     tested = mdr.permutation_test(X, y, **options)
     assert tested.sets == by_class(seed).sets
@@ -50,4 +51,4 @@ def test_the_digits_add_up_to_the_residuals(n):
         values - values.mean() - residuals.step * (residuals.signs << residuals.places) @ digits
     )
     assert np.abs(errors).sum() == pytest.approx(residuals.error_sum)
-    assert np.linalg.norm(errors) <= 0.71 * values.std()
+    assert np.linalg.norm(errors) <= 0.36 * values.std()

@@ -22,6 +22,7 @@ from tuplestat.mdr._significance import NullModel
 
 MAX_STRATA_TIMES_FOLDS = 100_000
 _FEW_STRATA = 16
+_SMALL_STRATUM = 32  # subjects
 
 Floats = NDArray[np.float64]
 
@@ -59,15 +60,25 @@ class Design:
         return layout.with_residuals(self.residuals[sorted_subjects(self.segments)])
 
     def scan_layout(self, workers: int) -> Layout:
-        """All factors. With many strata, a weight for each subject beats a count by class."""
+        """All factors. With small strata, a weight for each subject beats a count by class."""
         layout, scoring = self.layout(workers=workers), self.scoring
         by_class = scoring.criterion.allowances or scoring.penalty or scoring.by_fold
-        if layout.residuals is None and self.n_strata > _FEW_STRATA and not by_class:
+        if layout.residuals is None and not by_class and self._has_small_strata():
             is_case = self.study.is_case[sorted_subjects(self.segments)]
             layout = layout.with_residuals(is_case.astype(float))
         if layout.residuals is not None and (np.diff(layout.stratum_starts) == 2).all():
             layout.drop_partners_of_missing()  # then no set needs its residuals centred again
         return layout
+
+    def _has_small_strata(self) -> bool:
+        """Weights cost by the subject, and counts by the stratum. Missing calls loosen the bound
+        on weights, until at about sqrt(n) of them a factor it strikes few sets."""
+        n = self.study.n_subjects
+        if self.n_strata <= _FEW_STRATA:
+            return False
+        n_missing = self.study.factors.level_counts()[:, 0].astype(float)
+        looseness = min(np.square(n_missing).mean() / n, 1)
+        return bool(n / self.n_strata <= _SMALL_STRATUM / (1 + 2 * looseness))
 
     def exchangeable(self, layout: Layout) -> NDArray[np.int32] | None:
         """For each place in the layout, which places a permutation may exchange it with.
