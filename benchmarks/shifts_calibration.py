@@ -147,7 +147,7 @@ def change(samples):
 
     header("n", "Series", "Ours", '`"short"`', "Pettitt")
     for n, name in CASES:
-        (draw, after), rng = SERIES[name], generator("change", n, name)
+        (draw, after), rng = SERIES[name], generator("step", n, name)
         x = np.array([draw(n, rng) for _ in range(samples)])
         null, moved = after(x), after(with_effect(x, 1.0 * (np.arange(n) >= n // 2), 3.2))[:300]
         row(n, name, *(both(test, null, moved) for test in (ours(), ours("short"), pettitt)))
@@ -157,7 +157,7 @@ def change(samples):
         ("gini_mean_difference", "GARCH(0.1, 0.85)", 1),
         ("kendall", "AR(1), 0.5", 2),
     ):
-        rng, test = generator("change", kernel, name), ours(kernel=kernel)
+        rng, test = generator("step", kernel, name), ours(kernel=kernel)
         draws = (
             [CHAINS[name].sample(n, rng, width) for _ in range(samples)] for n in (100, 300, 1000)
         )

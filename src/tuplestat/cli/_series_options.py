@@ -128,6 +128,10 @@ def add_series_options(parser: ArgumentParser, weights: Sequence[str] = WEIGHT_N
         default=weights[0],
         help="the random weights on the blocks (default %(default)s)",
     )
+    add_resamples_option(group)
+
+
+def add_resamples_option(group: Any) -> None:
     group.add_argument(
         "--resamples",
         dest="n_resamples",

@@ -12,6 +12,7 @@ from tuplestat.cli._series_options import (
     _read,
     add_change_options,
     add_file_options,
+    add_resamples_option,
     transform_settings,
 )
 from tuplestat.cli._shared import add_output_options, add_run_options, keywords, write_result
@@ -28,17 +29,6 @@ KERNELS = [name for name in NAMED if name not in VALUE_ONLY]
 
 def as_name(text: str) -> str:
     return text.lower().replace("-", "_")
-
-
-def add_resamples_option(group: Any) -> None:
-    group.add_argument(
-        "--resamples",
-        dest="n_resamples",
-        type=int,
-        default=1999,
-        metavar="N",
-        help="replicates to draw (default 1999)",
-    )
 
 
 def add_interval_options(group: Any, greater: str) -> None:

@@ -14,13 +14,13 @@ from tuplestat.cli._series_options import (
     _read,
     add_change_options,
     add_file_options,
+    add_resamples_option,
     transform_settings,
 )
 from tuplestat.cli._shared import add_output_options, add_run_options, keywords, write_result
 from tuplestat.cli._shifts import (
     KERNELS,
     add_interval_options,
-    add_resamples_option,
     as_name,
     changed,
 )

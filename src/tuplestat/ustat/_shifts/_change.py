@@ -28,7 +28,7 @@ from tuplestat.ustat._shifts._record import (
 
 # Higher than for a trend, since a step is put just where a wander turns. Influence values are
 # skewed too, and follow volatility, which wanders more often than a level does.
-_LEVEL_ODDS, _KERNEL_ODDS = (1.1, 0.6), (2.5, 3.0)
+_LEVEL_ODDS, _KERNEL_ODDS = (1.1, 0.6), (3.0, 3.0)
 _STRETCHES = 250  # a longer series is tested through so many sums, at a cost that does not grow
 
 
@@ -135,7 +135,8 @@ def _pvalue(
     if farthest < 1e-12:
         return 1.0
     degrees = min(cosine_count(n), _STRETCHES // 2)
-    noise = Noise(count, slow_models(count, memory, odds), degrees)
+    room = min(max(n / 100, 0.6), 1.5)  # a longer series has room for more kinds of wander
+    noise = Noise(count, slow_models(count, memory, (room * odds[0], room * odds[1])), degrees)
     fit = noise.fit(sums, noise.cosines(step(count, before)))
     # Even independent rows fall into two clean parts this often.
     least = max(SMALLEST_PVALUE, 2 / math.comb(count, before))

@@ -41,7 +41,8 @@ class ChangeResult(Result):
     location : int
         The number of rows before the likeliest change, in time order and counting those omitted.
     time, next_time : number, str or None
-        Of the last row before the change and the first after it. Dates are in ISO form.
+        Of the last row before the change and the first after it. Dates are in ISO form, and
+        yearly ones are years.
     before, after : float
         The median or the kernel's statistic on each side; NaN where it is undefined. The place is
         chosen to set them apart, so a change that is barely significant looks larger than it is.
