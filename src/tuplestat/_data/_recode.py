@@ -14,7 +14,7 @@ from tuplestat._data._study import Study
 from tuplestat._data._table import Table
 
 
-def _codes_among(new: Levels, known: Levels) -> list[int]:
+def codes_among(new: Levels, known: Levels) -> list[int]:
     exact = {level: code for code, level in enumerate(known, 1)}
     # Read together, GA finds AG and "1" finds 1.
     meanings = [label_key(label) for label in read_values([*known, *new])]
@@ -44,5 +44,5 @@ def encode(
             row[:] = bin_codes(as_numbers(column, name, check_missing(missing)), bin_edges[name])
         else:
             new_codes, new_levels = column.levels()
-            row[:] = np.array([0, *_codes_among(new_levels, known)], np.uint8)[new_codes]
+            row[:] = np.array([0, *codes_among(new_levels, known)], np.uint8)[new_codes]
     return codes

@@ -10,13 +10,14 @@ from typing import Any
 
 from tuplestat._core._errors import for_command
 from tuplestat._version import __version__
-from tuplestat.cli import _discover, _hypothesis, _mdr, _shifts, _two_samples, _ustat
+from tuplestat.cli import _discover, _hypothesis, _mdr, _replicate, _shifts, _two_samples, _ustat
 from tuplestat.cli._shared import check_outputs
 
 # Each has add_commands(commands), which adds parsers whose default `run` takes the arguments.
 COMMAND_MODULES: tuple[ModuleType, ...] = (
     _discover,
     _mdr,
+    _replicate,
     _ustat,
     _hypothesis,
     _shifts,

@@ -55,6 +55,7 @@ def _add_search_options(parser: ArgumentParser) -> None:
         metavar="A,B",
         help="score this set, named in advance, in place of a search; may be repeated",
     )
+    add("--skip-absent", action="store_true", help="with --evaluate, skip sets that lack a factor")
     add(
         "--rank-by",
         choices=list(RANKINGS),
@@ -104,8 +105,12 @@ def _run_mdr(arguments: Namespace) -> None:
         check_answer_options(arguments)
         _check_no_search(arguments)
         among = [name for names in arguments.sets for name in names]
-        study, _ = load_searched(Namespace(**vars(arguments) | {"among": among}), (), arguments.pcs)
-        write_answers(mdr.evaluate(study, sets=arguments.sets, **options), arguments)
+        chosen = {"among": None if arguments.skip_absent else among}
+        study, _ = load_searched(Namespace(**vars(arguments) | chosen), (), arguments.pcs)
+        options |= keywords(arguments, "sets", "skip_absent")
+        write_answers(mdr.evaluate(study, **options), arguments)
+    elif arguments.skip_absent:
+        raise ValueError("--skip-absent needs --evaluate.")
     elif arguments.n_resamples is None:
         run_search(mdr.search, arguments, options)
     else:

@@ -16,7 +16,7 @@ from tuplestat.io._genotypes._formats import files_named
 
 _OUTPUTS = ("output", "tsv", "plot", "checkpoint")
 STUDY_FILES = ("file", "phenotypes", "snps", "subjects", "exclude_subjects", "sample_file")
-_INPUTS = (*STUDY_FILES, "data", "shards")
+_INPUTS = (*STUDY_FILES, "data", "shards", "result")
 
 
 def keywords(arguments: Namespace, *names: str) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from tuplestat.mdr._discovery import DiscoveryResult
 from tuplestat.mdr._engine._checkpoint import PartialSearch
 from tuplestat.mdr._engine._dry_run import TimeEstimate
 from tuplestat.mdr._permutation import PermutationResult
+from tuplestat.mdr._replication import ReplicationResult
 from tuplestat.mdr._result import SearchResult
 from tuplestat.mdr._scale import dry_run, merge, run_shard
 
@@ -21,6 +22,7 @@ __all__ = [
     "JointTest",
     "PartialSearch",
     "PermutationResult",
+    "ReplicationResult",
     "SearchResult",
     "TimeEstimate",
     "discover",

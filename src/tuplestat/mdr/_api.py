@@ -4,19 +4,25 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from os import PathLike
 from typing import Any
 
 import numpy as np
 
+from tuplestat._core._checks import check_flag
 from tuplestat._core._threads import resolve_workers
-from tuplestat._data._table import is_name
+from tuplestat._data._study import Study, as_written, find_names
+from tuplestat._data._table import Table, is_name
 from tuplestat.mdr._discovery import DiscoveryResult
 from tuplestat.mdr._engine._conclude import run_search
 from tuplestat.mdr._engine._run import plan_run
 from tuplestat.mdr._engine._spec import SearchSpec
 from tuplestat.mdr._permutation import PermutationResult
+from tuplestat.mdr._replication._words import reasons_in_words
 from tuplestat.mdr._result import SearchResult, build_result
+from tuplestat.mdr._rules import FactorSet
+from tuplestat.mdr._scoring._design import Design
 from tuplestat.mdr._scoring._tabulate import count_wins, score_sets
 
 
@@ -272,6 +278,7 @@ def evaluate(
     y: Any = None,
     *,
     sets: Iterable[Any],
+    skip_absent: bool = False,
     case: Any = None,
     quantitative: bool | None = None,
     missing: Any = None,
@@ -295,13 +302,16 @@ def evaluate(
     """Score sets that were named before the data were seen, in the given order.
 
     The intervals allow for no search. For sets that a search of these subjects suggested, use that
-    search's result.
+    search's result. Each rule is refitted to these subjects, so an effect in any direction beats
+    chance. To test an earlier finding on new subjects, use its `SearchResult.replicate`.
 
     Parameters
     ----------
     sets : iterable of tuples
-        Column names, or positions for an array. Other columns are ignored. The other options are
-        those of `search`.
+        Column names, or positions for an array. Other columns are ignored.
+    skip_absent : bool
+        Skip the sets with a factor that is absent or was left out, and say so in the report. The
+        other options are those of `search`.
 
     Returns
     -------
@@ -318,8 +328,13 @@ def evaluate(
     """
     options, named, workers = locals(), _check_sets(sets), resolve_workers(workers)
     members = list(dict.fromkeys(name for names in named for name in names))
-    spec = SearchSpec.of_call({**options, "among": members, "include": members})
+    if check_flag("skip_absent", skip_absent):
+        members = _present(members, X, workers) or members
+    needed = None if skip_absent else members
+    spec = SearchSpec.of_call({**options, "among": members, "include": needed})
     design, _, settings = spec.bind(X, y, workers)
+    if skip_absent:
+        named, design = _skip_absent(named, design)
     positions = design.study.locate(named)
     return build_result(
         design,
@@ -337,6 +352,32 @@ def _run_search(
 ) -> Any:
     run = plan_run(SearchSpec.of_call(options), X, y, workers)
     return run_search(run, executor, checkpoint, progress)
+
+
+def _present(names: Sequence[Any], X: Any, workers: int) -> list[Any]:
+    table = Table.of(X) if isinstance(X, Study) else Table.pack(X, workers)
+    spelt = table.spelt(names)
+    known = {*find_names(table.names, spelt), *table.covariates}
+    return [name for name in spelt if name in known or name in table.left_out]
+
+
+def _skip_absent(named: list[FactorSet], design: Design) -> tuple[list[FactorSet], Design]:
+    """The sets that can be scored, and the design with a note on the others."""
+    study, skipped = design.study, {}
+    given = list(dict.fromkeys(name for names in named for name in names))
+    spelt = dict(zip(given, as_written(given, study.left_out, study.names), strict=True))
+    usable = set(study.names)
+    for names in named:
+        for name in (spelt[x] for x in names if spelt[x] not in usable):
+            why = f"was left out: {study.left_out[name]}" if name in study.left_out else "is absent"
+            skipped[names] = f"{name} {why}"
+    if not skipped:
+        return named, design
+    note = f"Skipped {reasons_in_words(skipped)}."
+    if not (kept := [names for names in named if names not in skipped]):
+        raise ValueError(f"No set can be scored. {note}")
+    noted = replace(design.adjusted.study, notes=(*study.notes, note))
+    return kept, replace(design, adjusted=replace(design.adjusted, study=noted))
 
 
 def _check_sets(sets: Iterable[Any]) -> list[tuple[Any, ...]]:

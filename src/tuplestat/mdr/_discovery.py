@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ from tuplestat._core._report import Report
 from tuplestat._core._result import ConfidenceInterval, Result
 from tuplestat.mdr._findings import discovery_report
 from tuplestat.mdr._inference._fit import Floats
+from tuplestat.mdr._replication import Finding, Replicable
 from tuplestat.mdr._result import SearchResult
 from tuplestat.mdr._rules import FactorSet, SetKey, label
 from tuplestat.mdr._significance import TESTS
@@ -28,7 +29,7 @@ PLOT_KINDS = ("map", "qq", "sets", "rule")
 
 @stored_as("mdr.DiscoveryResult")
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class DiscoveryResult(Result):
+class DiscoveryResult(Result, Replicable):
     """What `discover` returns.
 
     Arrays hold one value for each of ``sets``. Methods take a set as its place in ``sets`` or as
@@ -204,6 +205,9 @@ class DiscoveryResult(Result):
     @property
     def _nearby(self) -> slice:
         return slice(self.n_signals, None)
+
+    def _finding(self, data: Any = None) -> Finding:
+        return replace(self.described._finding(data), n_listed=self.n_signals)
 
     def _row(self, key: SetKey) -> int:
         if isinstance(key, int | np.integer) and not isinstance(key, bool):

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from tuplestat._core._format import stored_as
 from tuplestat._core._report import Report
 from tuplestat._core._result import Result
+from tuplestat.mdr._replication import Finding, Replicable
 from tuplestat.mdr._result import SearchResult
 from tuplestat.mdr._rules import FactorSet, label
 from tuplestat.mdr._studied import accuracy_in_words
@@ -24,7 +25,7 @@ _PRINTED_SETS = 10
 
 @stored_as("mdr.PermutationResult")
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class PermutationResult(Result):
+class PermutationResult(Result, Replicable):
     """What `permutation_test` returns.
 
     Attributes
@@ -81,6 +82,9 @@ class PermutationResult(Result):
     @property
     def _draws(self) -> str:
         return "sign flips" if self._of_trait else "permutations"
+
+    def _finding(self, data: Any = None) -> Finding:
+        return self.found._finding(data)
 
     def _summary(self) -> dict[str, Any]:
         return {

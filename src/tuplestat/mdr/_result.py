@@ -29,6 +29,7 @@ from tuplestat.mdr._inference._missing_calls import count_subjects, uneven_losse
 from tuplestat.mdr._inference._profile import Profile, critical_value
 from tuplestat.mdr._inference._residual_fit import ResidualInfluence
 from tuplestat.mdr._inference._residual_profile import ResidualProfile
+from tuplestat.mdr._replication import Finding, Replicable
 from tuplestat.mdr._rules import FactorSet, Rules, SetKey, is_sparse, storable_tables
 from tuplestat.mdr._scoring._criteria import RANKINGS, Scoring
 from tuplestat.mdr._scoring._design import Design, make_design
@@ -78,7 +79,7 @@ class _Deferred(Generic[Value]):
 
 @stored_as("mdr.SearchResult")
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class SearchResult(Result):
+class SearchResult(Result, Replicable):
     """Scored sets of factors, as ``search`` and ``evaluate`` return them.
 
     Arrays hold one value a set. Methods take a set as its place in ``sets`` or as a tuple of
@@ -156,6 +157,7 @@ class SearchResult(Result):
     nearby: _Deferred[tuple[Mask, int] | None] = _Deferred()
     sufficient: int = 0  # the row of smallest_sufficient()
     uneven_losses: tuple[float, float] | None = None  # of the leading set
+    bin_edges: dict[Any, tuple[float, ...]] = field(default_factory=dict)  # by binned factor
 
     design: Design | None = field(metadata=TRANSIENT)
     listing: Listing | None = field(default=None, metadata=TRANSIENT)  # the tables by stratum
@@ -527,6 +529,18 @@ class SearchResult(Result):
         counts[cells], high_risk[cells], means[cells] = own.counts[:, 0], own.high, own.means
         return replace(self._rules, counts=counts, high_risk=high_risk, cell_means=means)
 
+    def _finding(self, data: Any = None) -> Finding:
+        design, listing = (self.design, self.listing) if data is None else self._subjects(data)
+        whole = self if data is None else replace(self, design=design, listing=listing)
+
+        def rules_with(row: int) -> Rules | None:
+            if not self._is_sparse(row):
+                return self._rules
+            return None if design is None and listing is None else whole._rules_with(row, None)
+
+        known = self.bin_edges, self.study, self.settings
+        return Finding(self._rules, len(self.sets), rules_with, *known)
+
     @cached_property
     def _limits(self) -> Limits:
         return Limits(
@@ -778,6 +792,7 @@ def build_result(
         factor_names=tuple(study.names[position] for position in used),
         factor_levels=tuple(study.factors.levels(position) for position in used),
         loci=loci_of(study, used),
+        bin_edges={x: study.bin_edges[x] for j in used if (x := study.names[j]) in study.bin_edges},
         **_tables_of(scores),
         first_cell=scores.first_cell,
         profile=partial(_profile_of, design, scores, listing),

@@ -206,6 +206,11 @@ class Summary:
             findings.append(_LOOK_PAST.format(label(self.sets[row])))
         if not shown.any():
             findings += self._others_that_beat_chance()
+        if not self.limits.searched:
+            findings.append(
+                "Each rule was refitted to these subjects, so an effect in any direction counts. "
+                "To test an earlier finding on them, use replicate."
+            )
         return findings + self.haplotypes(self._printed_rows()) + self.uneven_calls()
 
     def _others_that_beat_chance(self) -> list[str]:

@@ -91,7 +91,7 @@ class CountProfile(Profile):
         def limit(z: Floats, side: int) -> Floats:
             rival = self._last_rival_within(np.abs(z), side)
             rates, sizes = rival[:, 1:3], rival[:, 3:]
-            margin = np.hypot(*_wilson_gaps(rates, sizes, z).T)
+            margin = np.hypot(*wilson_gaps(rates, sizes, z).T)
             return np.clip(1 - (rates.sum(-1) + np.sign(z) * margin) / 2, 0, 1)
 
         far = far_critical_value(alpha, np.maximum(looks, n_jointly), self.df)
@@ -124,13 +124,13 @@ class CountProfile(Profile):
 
     def _margin(self, z: Floats, baseline: tuple[int, int] = (0, 0)) -> Floats:
         """Sampling margin of R, less the error of the constant rule with the rates ``baseline``."""
-        gaps = 2 * self._costs * _wilson_gaps(self.rates, self.binomial_sizes, z)
+        gaps = 2 * self._costs * wilson_gaps(self.rates, self.binomial_sizes, z)
         return np.sqrt(
             (gaps**2).sum(-1) + z * z * self._class_share_variance(self.rates - baseline)
         )
 
 
-def _wilson_gaps(rates: Floats, sizes: Floats, z: Floats) -> Floats:
+def wilson_gaps(rates: Floats, sizes: Floats, z: Floats) -> Floats:
     """Distances from rates to their upper (z > 0) or lower (z < 0) Wilson limits."""
     z = z[:, None]
     spread = np.sqrt(rates * (1 - rates) / sizes + (z / (2 * sizes)) ** 2)
