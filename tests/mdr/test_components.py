@@ -148,9 +148,10 @@ def test_threads_and_cpu_paths_change_nothing(cpu_path, monkeypatch):
     np.testing.assert_array_equal(found, principal_components(study, 2, 1))
 
 
-def test_sex_chromosomes_are_left_out(tmp_path):
+@pytest.mark.parametrize("others", [["X", "chrX", "chrY", "MT"], ["23", "23", "24", "26"]])
+def test_sex_chromosomes_are_left_out(tmp_path, others):
     calls = populations(150, 400)
-    bed = write_bed(tmp_path, calls, ["1"] * 300 + ["X", "23", "chrY", "MT"] * 25)
+    bed = write_bed(tmp_path, calls, ["1"] * 300 + others * 25)
     found = principal_components(io.read_study(bed), 4)
     np.testing.assert_allclose(found, literal_components(calls[:, :300], 4), atol=1e-6)
 

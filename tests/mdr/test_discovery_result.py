@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -187,3 +188,34 @@ def test_the_planted_effects_of_a_public_study_are_told_apart():
     ]
     assert triples.sets[0] == ("M2P4", "M2P5", "M2P6")
     assert triples.pvalue()[0] < 1e-6
+
+
+def test_chosen_snps_are_adjusted_by_the_whole_study():
+    X, y, _ = two_populations(np.random.default_rng(3))
+    chosen = mdr.discover(X, y, among=range(100), top=3)
+    assert "10 principal components" in words(chosen)
+    assert (
+        chosen.pvalue().tolist()
+        == mdr.discover(X, y, among=range(100), top=3, pcs=10).pvalue().tolist()
+    )
+    with pytest.raises(ValueError, match="would take up the effects of these 100 SNPs"):
+        mdr.discover(X[:, :100], y, pcs=10)
+
+
+def test_long_linkage_shows_in_one_region_too():
+    study = placed(simulate.study(300, 300, 16, frequencies=0.4, linkage=0.95), 500_000)
+    assert mdr.discover(study).reach >= 8_000_000
+
+
+def test_many_small_cells_keep_the_size():
+    rng, y = np.random.default_rng(0), np.arange(400) % 2
+    X = rng.integers(10, size=(400, 40))
+    nominal = mdr.evaluate(X, y, sets=[*combinations(range(40), 2)]).pvalue(adjusted=False)
+    assert 0.01 < np.mean(nominal <= 0.05) < 0.065
+
+
+@needs_data
+def test_placeholder_positions_stay_unknown_in_a_choice_of_snps():
+    study = io.read_study(DATA / "studies" / "main_effect.bed")
+    assert mdr.discover(study, among=["M1P2", "M1P3", "N1"]).sets[0] == ("M1P2", "M1P3")
+    assert "Its factors interact" in words(mdr.evaluate(study, sets=[("M1P2", "M1P3")]))

@@ -12,6 +12,8 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import rel_entr
+from scipy.stats import binom
 
 
 def surprise(x, df):
@@ -110,10 +112,21 @@ def marginal_risk(cases, totals, expected):
     return _expit(_logit(expected, totals) + row[:, None] + column)
 
 
-def williams(totals, risk, design, df):
+def mean_deviance(n, risk):
+    """The expected deviance of a binomial count."""
+    k = np.arange(n + 1)
+    terms = rel_entr(k, n * risk) + rel_entr(n - k, n * (1 - risk))
+    return 2 * binom.pmf(k, n, risk) @ terms
+
+
+def williams(totals, risk, design, df, n_cells):
     """What G is divided by, for non-empty cells and the null's fitted risks."""
     leverage = (_basis(np.sqrt(totals * risk * (1 - risk))[:, None] * design) ** 2).sum(1)
-    return 1 + (1 - leverage) @ np.minimum((1 / risk + 1 / (1 - risk) - 1) / (6 * totals), 0.2) / df
+    excess = np.minimum((1 / risk + 1 / (1 - risk) - 1) / (6 * totals), 0.2)
+    if n_cells > 9:
+        for c in np.flatnonzero(totals * risk * (1 - risk) < 8):
+            excess[c] = max(excess[c], mean_deviance(totals[c], risk[c]) - 1)
+    return 1 + (1 - leverage) @ excess / df
 
 
 def set_test(y, Z, cells, design, binary):
@@ -123,14 +136,14 @@ def set_test(y, Z, cells, design, binary):
     conditional p-value is the largest over the designs of the subsets with one factor fewer.
     """
     seen, index, n = np.unique(cells, return_inverse=True, return_counts=True)
-    members, design = np.eye(len(seen))[index], design[seen]
+    members, n_cells, design = np.eye(len(seen))[index], len(design), design[seen]
     reduced, full = _basis(np.hstack([Z, members @ design])), _basis(np.hstack([Z, members]))
     df, ones = full.shape[1] - reduced.shape[1], np.ones(len(y))
     if df == 0:
         return 0.0, 0, 1.0
     if binary:  # with no covariates, this needs the count table alone
         small, large = fit_logistic(y, ones, reduced), fit_logistic(y, ones, full)
-        factor = williams(n, small @ members / n, design, df)
+        factor = williams(n, small @ members / n, design, df, n_cells)
         if full.shape[1] > len(seen):
             factor *= len(y) / (len(y) - full.shape[1])
         statistic = (deviance(y, ones, small) - deviance(y, ones, large)) / factor

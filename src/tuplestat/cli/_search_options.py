@@ -112,7 +112,7 @@ def _side(text: str) -> list[str]:
 
 def load_searched(arguments: Namespace, include: Any, pcs: Any) -> tuple[Study, Any]:
     """The study, and what is left of ``among`` for the search. Components need every SNP."""
-    if pcs and pcs != "auto":
+    if pcs:
         return load_study(_without(arguments, "among"), include or ()), arguments.among
     return load_study(arguments, include or ()), None
 

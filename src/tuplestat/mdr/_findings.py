@@ -82,7 +82,11 @@ def _named(table: Table, rows: Sequence[int], test: str) -> str:
 
 def _of_signals(signals: Table) -> list[str]:
     interacting = _significant(signals, "interaction")
-    together = [row for row in _significant(signals, "conditional") if row not in interacting]
+    together = [
+        row
+        for row in _significant(signals, "conditional")
+        if row not in interacting and signals["order"][row] > 1
+    ]
     notes = []
     if interacting:
         notes.append(
@@ -122,7 +126,8 @@ def _of_singles(singles: Table) -> list[str]:
         for name, p in zip(singles["factor"], singles["pvalue_adjusted"], strict=True)
         if p <= _ALPHA
     ]
-    return [f"{counted(len(found), 'main effect')}: {some(found)}."] if found else []
+    more = " or more" if len(found) == len(singles["factor"]) > 10 else ""
+    return [f"{counted(len(found), 'main effect')}{more}: {some(found)}."] if found else []
 
 
 def _table(signals: Table) -> dict[str, list[str]]:

@@ -16,7 +16,6 @@ from tuplestat._core._errors import InputWarning, Option
 from tuplestat._core._format import TRANSIENT, Fields, migrates, stored_as
 from tuplestat._core._report import Report
 from tuplestat._core._result import ConfidenceInterval, Result
-from tuplestat._data._study import Study
 from tuplestat.mdr import _comparisons
 from tuplestat.mdr._comparisons import Comparison, Differences, JointTest
 from tuplestat.mdr._genetics._linkage import Linkage
@@ -31,6 +30,7 @@ from tuplestat.mdr._inference._residual_fit import ResidualInfluence
 from tuplestat.mdr._inference._residual_profile import ResidualProfile
 from tuplestat.mdr._replication import Finding, Replicable
 from tuplestat.mdr._rules import FactorSet, Rules, SetKey, is_sparse, storable_tables
+from tuplestat.mdr._scoring._adjusted import Adjusted
 from tuplestat.mdr._scoring._criteria import RANKINGS, Scoring
 from tuplestat.mdr._scoring._design import Design, make_design
 from tuplestat.mdr._scoring._tabulate import Scores, score_sets
@@ -717,10 +717,10 @@ def _profile_of(design: Design, scores: Scores, listing: Listing | None) -> Prof
     return CountProfile.of(replace(listing, inflation=inflation, df=df), variance)
 
 
-def _nearby_of(study: Study, sets: Sequence[tuple[int, ...]]) -> tuple[Mask, int] | None:
-    if study.variants is None:
+def _nearby_of(adjusted: Adjusted, sets: Sequence[tuple[int, ...]]) -> tuple[Mask, int] | None:
+    if adjusted.study.variants is None:
         return None
-    linkage = Linkage(study, "auto")
+    linkage = Linkage(adjusted.study, "auto", adjusted.whole)
     near = linkage.nearby_of_any_orders(sets)
     return None if near is None else (near, linkage.reach or 0)
 
@@ -797,7 +797,7 @@ def build_result(
         first_cell=scores.first_cell,
         profile=partial(_profile_of, design, scores, listing),
         tests=partial(_tests_of, design, scores.sets, workers),
-        nearby=partial(_nearby_of, study, scores.sets),
+        nearby=partial(_nearby_of, design.adjusted, scores.sets),
         design=design,
         listing=listing,
         settings=settings,

@@ -95,20 +95,18 @@ def plot_map(
             ax.scatter(x[own], y[own], sizes[rows[own]], label=name, **look)  # type: ignore[arg-type]
 
     named = [row for row in np.argsort(-heights, kind="stable") if passes[row] and row in rows]
-    key = []
     for number, row in enumerate(named[:_NAMED_SIGNALS], 1):
-        key.append(f"{number}  {labels[row]}")
+        ax.plot([], [], " ", marker=f"${number}$", color=RED, label=f" {labels[row]}")
         for point in np.flatnonzero(rows == row):
             at = (x[point], y[point])
             ax.annotate(str(number), at, (0, 0), textcoords="offset points", ha="center",
                         va="center_baseline", color="white", fontsize=7, zorder=4)  # fmt: skip
-    ax.text(0.025, 0.8, "\n".join(key), transform=ax.transAxes, va="top", fontsize="small",
-            parse_math=False)  # fmt: skip
     _draw_genome(ax, list(chromosomes), edges)
     if len(rows):
         title = f"Area grows with {_LOG_P}"
-        ax.legend(loc="upper left", frameon=False, fontsize="small", title=title, alignment="left",
-                  title_fontsize="small")  # fmt: skip
+        look = {"frameon": False, "fontsize": "small", "title_fontsize": "small"}
+        for text in ax.legend(loc="upper left", title=title, alignment="left", **look).get_texts():
+            text.set_parse_math(False)
     return ax
 
 

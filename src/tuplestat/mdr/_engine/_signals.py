@@ -29,7 +29,7 @@ from tuplestat.mdr._studied import loci_of
 _QUANTILES = 1500
 _MAIN_EFFECTS_GIVEN = 10
 _NEARBY_READ = 20  # times top
-_SINGLES_READ = 200  # times top
+_SINGLES_LISTED, _SINGLES_READ = 50, 20_000
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,8 @@ class Listed:
 
 def list_signals(run: SearchRun, standings: Standings) -> Listed:
     """What is listed does not depend on how long the top lists were, if they were long enough."""
-    linkage, top = Linkage(run.design.study, run.spec.window), run.spec.top
+    study, top = run.design.study, run.spec.top
+    linkage = Linkage(study, run.spec.window, run.design.adjusted.whole if study.variants else None)
     listed = Listed(linkage)
 
     def signals_of(entries: NDArray[np.int64], by_place: bool) -> tuple[list[_Signal], int | None]:
@@ -91,10 +92,11 @@ def conclude_discovery(run: SearchRun, listed: Listed) -> DiscoveryResult:
         workers=run.workers,
     )
     object.__setattr__(described, "nearby", None)  # the discovery has a window of its own
-    main_effects = _main_effects(run, linkage)
+    searched = np.sort(np.append(run.line.factors, run.included).astype(np.int64))
     if linkage.is_long:
         assert described.tests is not None
-        object.__setattr__(described, "tests", _given(main_effects, run, sets, described.tests))
+        anywhere = _main_effects(run, linkage, np.arange(len(names)))
+        object.__setattr__(described, "tests", _given(anywhere, run, sets, described.tests))
     sizes = np.split(scores.counts.sum((1, 2)), scores.first_cell[1:-1])
     singles = run.ranked.singles
     effects = _mean_differences(design.trait, sets) if design.trait else _odds_ratios(described)
@@ -110,7 +112,7 @@ def conclude_discovery(run: SearchRun, listed: Listed) -> DiscoveryResult:
         reach=linkage.reach,
         is_cut_short=listed.is_cut_short and len(listed.signals) < run.spec.top,
         frequencies=linkage.frequencies(sorted({j for members in sets for j in members})),
-        main_effects=main_effects,
+        main_effects=_main_effects(run, linkage, searched),
         inflation=singles.inflation,
         quantiles=_quantiles(singles.trend),
         chromosomes=chromosome_extents(design.study.variants),
@@ -145,13 +147,14 @@ def _odds_ratios(described: SearchResult) -> dict[str, Any]:
     return {"odds_ratio": odds, **dict(zip(names, np.array(counts, np.int64), strict=True))}
 
 
-def _main_effects(run: SearchRun, linkage: Linkage) -> dict[str, list[Any]]:
-    """The best of the searched factors by themselves, one a signal."""
+def _main_effects(
+    run: SearchRun, linkage: Linkage, searched: NDArray[np.int64]
+) -> dict[str, list[Any]]:
+    """The best of these factors by themselves, one a signal."""
     study, evidence = run.design.study, run.ranked.singles.joint
-    searched = np.sort(np.append(run.line.factors, run.included).astype(np.int64))
     scored = searched[np.isfinite(evidence[searched])]
-    ranked = scored[np.argsort(-evidence[scored], kind="stable")[: _SINGLES_READ * run.spec.top]]
-    found = linkage.signals(ranked[:, None], run.spec.top)
+    ranked = scored[np.argsort(-evidence[scored], kind="stable")[:_SINGLES_READ]]
+    found = linkage.signals(ranked[:, None], _SINGLES_LISTED)
     leaders = ranked[found.leaders].tolist()
     model, sets = run.design.adjusted.model, [(j,) for j in leaders]
     tests = test_sets(model, study.factors, sets, workers=run.workers, which=["joint"])

@@ -112,8 +112,11 @@ class SearchSpec:
         if adjusted.study.trait is not None:
             self._refuse_options_of_classes()
         ranked = self._ranked(adjusted, workers) if self.discovers or self.pcs == "auto" else None
-        if ranked and self.pcs == "auto" and ranked.singles.need_components:
-            adjusted, ranked = _with_usual_components(adjusted, ranked.singles, workers), None
+        if ranked and self.pcs == "auto":
+            whole = adjusted.whole
+            judged = ranked if whole is adjusted.study else self._ranked(Adjusted(whole), workers)
+            if judged.singles.need_components:
+                adjusted, ranked = _with_usual_components(adjusted, judged.singles, workers), None
         study = adjusted.study
         epsilon = automatic_epsilon(study) if isinstance(self.epsilon, str) else self.epsilon
         criterion = RANKINGS["cv" if self.discovers else self.rank_by]
@@ -163,7 +166,7 @@ def _with_usual_components(adjusted: Adjusted, singles: Singles, workers: int) -
         f"{USUAL_COMPONENTS} principal components are adjusted for. pcs=0 (--pcs 0) turns that off."
     )
     noted = replace(study, notes=(*study.notes, note))
-    return with_components(noted, study, USUAL_COMPONENTS, workers)
+    return with_components(replace(adjusted, study=noted), USUAL_COMPONENTS, workers)
 
 
 def _check_components(pcs: Any) -> int | str | None:

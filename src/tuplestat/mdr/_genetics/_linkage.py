@@ -16,7 +16,8 @@ from tuplestat.mdr._genetics._places import WINDOW, Places, are_placeholders, ch
 
 LINKED_R2 = 0.2
 _CALLS_AT_ONCE = 1 << 24
-_SAMPLED_PAIRS, _FEWEST_PAIRS = 512, 20
+_SAMPLED_PAIRS, _FEWEST_PAIRS = 512, 3
+_BEYOND_ANCESTRY = 0.15  # a mean |r|; an even mix of two continents gives about half of it
 _BEYOND_CHANCE = 2.5
 _SAMPLED_SUBJECTS = 16_384  # enough to tell an r² to within 0.01
 
@@ -39,9 +40,11 @@ class Linkage:
     is "auto" and the study's linkage goes further, as in livestock and laboratory stocks.
     """
 
-    def __init__(self, study: Study, window: int | str | None) -> None:
+    def __init__(self, study: Study, window: int | str | None, whole: Study | None = None) -> None:
+        """``whole`` is the study that this one was chosen from."""
+        whole = whole or study
         self._factors, self._window = study.factors, WINDOW if isinstance(window, str) else window
-        self._loci = None if are_placeholders(study.variants) else study.variants
+        self._loci = None if are_placeholders(whole.variants) else study.variants
         self._dosages = code_dosages(study)
         self.is_snp = is_snp(self._dosages)
         # Other factors of up to three levels may well be genotypes, in some other coding.
@@ -52,7 +55,8 @@ class Linkage:
         self._sampled_subjects = None if n == self._n_sampled else _evenly(n, self._n_sampled)
         self.reach = self._window
         if window == "auto" and self._loci is not None:
-            self.reach = self._find_reach(chromosome_runs(self._loci))
+            source = self if whole is study else Linkage(whole, WINDOW)
+            self.reach = source._find_reach(chromosome_runs(whole.variants or self._loci))
 
     @property
     def is_long(self) -> bool:
@@ -66,7 +70,8 @@ class Linkage:
         return bool(np.count_nonzero(r * r >= LINKED_R2) > len(r) / 16)
 
     def _find_reach(self, runs: Sequence[tuple[str, int, NDArray[np.int64]]]) -> int:
-        """Doubles the distance while SNPs so far apart are more alike than any two are."""
+        """Doubles the distance while SNPs so far apart are more alike than any two are, or than
+        ancestry could make them. Within one region, any two may be linked."""
         snps, along = [], []
         numbers: dict[str, int] = {}
         for name, start, positions in runs:
@@ -91,8 +96,10 @@ class Linkage:
             gaps = at[partners] - at[anchors]
             if (found := (reach <= gaps) & (gaps < 2 * reach)).sum() < _FEWEST_PAIRS:
                 return reach
-            excess = (likeness(partners) - usual)[found]
-            if excess.mean() <= _BEYOND_CHANCE * excess.std() / np.sqrt(len(excess)):
+            alike = likeness(partners)[found]
+            excess, chance = alike - usual[found], 1 / np.sqrt(self._n_sampled)
+            error = excess.std() / np.sqrt(len(excess)) if len(excess) >= 20 else np.inf
+            if excess.mean() <= _BEYOND_CHANCE * error and alike.mean() < _BEYOND_ANCESTRY + chance:
                 return reach
             reach *= 2
 

@@ -18,6 +18,7 @@ from tuplestat._data._study import Study, as_written, find_names, unknown_names
 
 WINDOW = 1_000_000
 _FEWEST_TO_SUSPECT = 10
+_FIRST_BASES = 100
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,10 @@ def are_placeholders(variants: Mapping[str, NDArray[Any]] | None) -> bool:
     """Simulators and converters number the variants 1, 2, 3 in place of positions."""
     if variants is None:
         return False
-    steps = np.diff(variants["position"][variants["position"] > 0])
+    known = variants["position"][variants["position"] > 0]
+    if 0 < known.max(initial=0) <= _FIRST_BASES:  # as in a few that were chosen from such a file
+        return True
+    steps = np.diff(known)
     return len(steps) >= _FEWEST_TO_SUSPECT and bool(np.mean(steps == 1) > 0.5)
 
 

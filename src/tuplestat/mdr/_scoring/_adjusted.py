@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tuplestat._core._errors import InputError, Option
 from tuplestat._data._prepare import prepare_study
 from tuplestat._data._study import Study
+from tuplestat.mdr._genetics._dosages import code_dosages, is_snp
 from tuplestat.mdr._significance import NullModel
 
 _FEW_RISKS = 24
+_SNPS_A_COMPONENT = 20
 
 Floats = NDArray[np.float64]
 
@@ -26,6 +30,14 @@ class Adjusted:
 
     study: Study
     components: Floats | None = None  # a column each
+    read_whole: Callable[[], Study] | None = None  # the study before ``among`` chose from it
+
+    @cached_property
+    def whole(self) -> Study:
+        """What tells of ancestry and linkage. A few chosen SNPs would not."""
+        with suppress(ValueError):  # the columns that were not chosen need not be factors
+            return self.read_whole() if self.read_whole else self.study
+        return self.study
 
     @cached_property
     def covariates(self) -> Floats | None:
@@ -61,17 +73,30 @@ class Adjusted:
 
 def adjust(X: Any, y: Any, options: Mapping[str, Any], n_components: int, workers: int) -> Adjusted:
     """``options`` are those of `prepare_study`."""
-    study = prepare_study(X, y, workers=workers, **options)
-    if not n_components:
-        return Adjusted(study)
-    whole = study
-    if options.get("among") is not None:  # components of the searched SNPs would absorb effects
+    study, read_whole = prepare_study(X, y, workers=workers, **options), None
+    if options.get("among") is not None:
         wider = {name: x for name, x in options.items() if not name.startswith(("among", "keep_"))}
-        whole = prepare_study(X, y, workers=workers, **wider | {"include": None})
-    return with_components(study, whole, n_components, workers)
+        read_whole = cache(
+            partial(prepare_study, X, y, workers=workers, **wider | {"include": None})
+        )
+    adjusted = Adjusted(study, None, read_whole)
+    return with_components(adjusted, n_components, workers) if n_components else adjusted
 
 
-def with_components(study: Study, source: Study, count: int, workers: int) -> Adjusted:
+def with_components(adjusted: Adjusted, count: int, workers: int) -> Adjusted:
     from tuplestat.mdr._genetics._components import principal_components
 
-    return Adjusted(study, principal_components(source, count, workers))
+    source = adjusted.read_whole() if adjusted.read_whole else adjusted.study
+    components = principal_components(source, count, workers)
+    n_snps = int(np.count_nonzero(is_snp(code_dosages(source))))
+    if n_snps < _SNPS_A_COMPONENT * count:
+        raise InputError(
+            "{pcs} would take up the effects of these {n_snps:,} SNPs themselves. Read SNPs from "
+            "the whole genome and choose among them with {between}, or give components from "
+            "elsewhere as {covariates:name}.",
+            pcs=Option("pcs", count),
+            n_snps=n_snps,
+            between=Option("between"),
+            covariates=Option("covariates"),
+        )
+    return replace(adjusted, components=components)

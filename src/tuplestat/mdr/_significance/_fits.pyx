@@ -89,6 +89,24 @@ def orthonormalise(grams, const double[:, ::1] floors):
     return combinations
 
 
+# Williams's series falls short in cells of a few subjects. Two SNPs have too few cells to show it.
+cdef int FEW_CELLS = 9
+
+
+cdef double mean_deviance(double size, double variance) noexcept nogil:
+    """The expected deviance of a binomial count with this variance, which is small."""
+    cdef double risk = (1 - sqrt(max(1 - 4 * variance / size, 0.0))) / 2
+    cdef double chance = exp(size * log1p(-risk)), count = 0, half = 0
+    while count <= min(size, 60.0):
+        if count > 0:
+            half += chance * count * log(count / (size * risk))
+        if count < size:
+            half += chance * (size - count) * log((size - count) / (size * (1 - risk)))
+        chance *= (size - count) / (count + 1) * risk / (1 - risk)
+        count += 1
+    return 2 * half
+
+
 cdef class _Fitter:
     cdef list arrays
     cdef Py_ssize_t k, n_cells, n_rows, n_strata
@@ -543,7 +561,7 @@ cdef class _Fitter:
     cdef double williams(self) noexcept nogil:
         """Williams's factor is 1 + this / df."""
         cdef Py_ssize_t i, c, t, u, a, b, p = self.width, n_terms = self.n_terms
-        cdef double risk, leverage, result = 0
+        cdef double risk, leverage, excess, result = 0
         cdef double *weights = self.by_cell
         cdef const int32_t *own
         memset(weights, 0, self.n_cells * sizeof(double))
@@ -577,7 +595,10 @@ cdef class _Fitter:
                     if own[t] >= 0:
                         self.change[own[t]] = 1
                 leverage = min(weights[c] * solve_lower(self.factor, p, self.change), 1)
-            result += (1 - leverage) * min((1 / weights[c] - 1 / self.cell_total[c]) / 6, 0.2)
+            excess = min((1 / weights[c] - 1 / self.cell_total[c]) / 6, 0.2)
+            if self.n_cells > FEW_CELLS and weights[c] < 8:
+                excess = max(excess, mean_deviance(self.cell_total[c], weights[c]) - 1)
+            result += (1 - leverage) * excess
         return result
 
     cdef double fit_null(self) noexcept nogil:
