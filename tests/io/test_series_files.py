@@ -173,8 +173,8 @@ def test_commands_read_time_and_gaps(tmp_path, capsys):
         repr(ustat.statistic(pd.concat([x, x.shift(-1)], axis=1).dropna(), "kendall"))[:12] in out
     )
     assert "skipped 1 line" in err
-    with pytest.raises(SystemExit):
-        main([*command, "--lag", "2"])
+    assert main([*command, "--missing=-9999", "--nan-policy", "omit", "--lag", "2"]) == 0
+    assert "kendall, lag 2" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

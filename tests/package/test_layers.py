@@ -35,6 +35,7 @@ CHAINS = [
         "ustat._estimators",
         "ustat._kernels",
         "ustat._intervals",
+        "ustat._adjusted",
         "plot",
         "ustat._hypothesis",
         "ustat",

@@ -158,7 +158,9 @@ def test_only_points_of_one_function_are_drawn_as_a_curve():
     curve = ustat.cdf(ustat.kernel("distance", columns=0), [1, 2])
     assert ustat.bootstrap(X, curve).plot().get_ylabel() == "P(distance <= t)(0)"
     mixed = ustat.bootstrap(X, [curve, ustat.quantile("mean", 0.5)])
-    assert [label.get_text() for label in mixed.plot().get_yticklabels()] == list(mixed.names)
+    curve_axes, row_axes = mixed.plot().figure.axes
+    assert curve_axes.get_ylabel() == "P(distance <= t)(0)"
+    assert [label.get_text() for label in row_axes.get_yticklabels()] == [mixed.names[2]]
     plt.close("all")
 
 

@@ -36,7 +36,6 @@ def spoiled(value):
         ([[1, 2], [3]], "same length"),
         (np.zeros((4, 4, 4, 4)), "must have shape"),
         (XY.T, "time down the rows"),
-        (XY, "takes 1 column"),
         (X[:9], "at least 10 blocks"),
         (np.cumsum(X), "drifts.*Difference or detrend"),
         (X + np.linspace(0, 3, 300), "drifts"),

@@ -165,7 +165,7 @@ def test_pairs_must_have_the_same_dates():
         (lambda: ustat.compare(X, Y[:5]), "5 rows"),
         (lambda: ustat.compare(X, np.ones(40)), "'y' is constant"),
         (lambda: ustat.compare(X, np.cumsum(Y)), "'y' drifts"),
-        (lambda: ustat.compare(X, Y, "median"), "'auc', 'shift'"),
+        (lambda: ustat.compare(X, Y, "mode"), "'auc', 'shift'"),
         (lambda: ustat.compare(X, Y.reshape(-1, 2)), "y has 2"),
         (lambda: ustat.compare(X.reshape(-1, 2), Y.reshape(-1, 2)), "one column with one"),
         (lambda: ustat.compare(X, Y, lambda a, b: np.log(b - a)), "must be finite"),

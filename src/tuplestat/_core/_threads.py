@@ -8,6 +8,7 @@ import math
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
+from functools import cache
 from itertools import chain, islice
 from threading import Event, local
 from typing import TypeVar
@@ -27,8 +28,9 @@ def _read_control_file(name: str) -> str:
         return file.read()
 
 
+@cache
 def _quota_cpus() -> int:
-    """The CPUs that a container may use."""
+    """The CPUs that a container may use. Reading them anew would slow every small call."""
     for names in _QUOTA_FILES:
         try:
             text = " ".join(map(_read_control_file, names))

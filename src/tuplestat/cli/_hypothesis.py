@@ -62,14 +62,18 @@ def _run(arguments: Namespace) -> None:
     del options["progress"]
     options["method"] = arguments.method
     needed = 1 if arguments.test == "symmetry" else 2
-    if len(columns) != needed:
+    if arguments.test == "symmetry" and options.pop("lag") is not None:
+        raise ValueError("The symmetry test takes one column, and --lag would make two.")
+    named: list[Any] = [{name: values} for name, values in columns.items()]
+    if len(named) == 1 and arguments.lag:
+        named *= 2
+    if len(named) != needed:
         remedy = ", or pair a column with its own future by --lag" if len(columns) < needed else ""
         wanted = "one column" if needed == 1 else "two columns"
         raise ValueError(
             f"The {arguments.test} test takes {wanted}, not {len(columns)}: "
             f"{list(columns)[:8]}. Name them with --columns{remedy}."
         )
-    named: list[Any] = [{name: values} for name, values in columns.items()]
     if arguments.test == "symmetry":
         result = ustat.symmetry_test(named[0], arguments.center, arguments.bandwidth, **options)
     elif arguments.test == "independence":

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import sys
 import unicodedata
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -18,11 +19,27 @@ from tuplestat.cli._study_options import add_table_options, split_names
 from tuplestat.ustat._blocks._weights import WEIGHT_NAMES
 from tuplestat.ustat._data._columns import is_ordinal, number_labels
 from tuplestat.ustat._data._input import NAN_POLICIES
-from tuplestat.ustat._data._transform import CHANGES
+from tuplestat.ustat._data._seasons import CYCLE_DAYS
+from tuplestat.ustat._data._series import read_table
+from tuplestat.ustat._data._transform import CHANGES, apply_change
 from tuplestat.ustat._data._types import Indices
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+def _lags(text: str) -> list[int]:
+    if not re.fullmatch(r"\d{1,9}(-\d{1,4})?(,\d{1,9}(-\d{1,4})?)*", text):
+        raise ArgumentTypeError(f"give a lag, or several as in 1,2,12 or 1-10, not {text!r}")
+    spans = [[*map(int, part.split("-"))] for part in text.split(",")]
+    return [lag for span in spans for lag in range(min(span), max(span) + 1)]
+
+
+def _period(text: str) -> float | str:
+    try:
+        return int(text) if text.isdecimal() else float(text)
+    except ValueError:
+        return text.lower()
 
 
 def add_file_options(parser: ArgumentParser) -> Any:
@@ -96,9 +113,17 @@ def add_series_options(parser: ArgumentParser, weights: Sequence[str] = WEIGHT_N
     add_change_options(group)
     group.add_argument(
         "--lag",
-        type=int,
+        action="extend",
+        type=_lags,
         metavar="K",
-        help="pair the first column with the second, or with itself, K steps later",
+        help="pair the first column with the second, or with itself, K steps later; "
+        "1,2,12 or 1-10 gives several",
+    )
+    group.add_argument(
+        "--period",
+        type=_period,
+        metavar="P",
+        help=f"the cycle of the seasons: a number of rows, or {', '.join(CYCLE_DAYS)}",
     )
     group.add_argument("--chains", metavar="NAME", help="a column that labels independent runs")
     group.add_argument("--assume-stationary", action="store_true", help="skip the check for drift")
@@ -199,42 +224,49 @@ def _read(arguments: Namespace) -> tuple[pd.DataFrame, dict[str, Indices]]:
 
 
 def load_series(arguments: Namespace) -> tuple[dict[Any, Any], dict[str, Any]]:
-    """The transformed columns by name, and the keyword options of the call."""
+    """The columns by name, changed but not yet paired, and the keyword options of the call."""
     import pandas as pd
 
     numbers, labels = _read(arguments)
-    if (arguments.iid or arguments.clusters) and not arguments.change and arguments.lag is None:
+    lag = arguments.lag[0] if len(arguments.lag or ()) == 1 else arguments.lag
+    needs_order = arguments.change or lag is not None or arguments.period is not None
+    if (arguments.iid or arguments.clusters) and not needs_order:
         numbers = numbers.reset_index(drop=True)  # the order does not matter, so dates may repeat
-    series = ustat.transform(
-        numbers,
-        arguments.change,
-        chains=labels.get(arguments.chains),
-        missing=[],  # the reader has seen to the codes
-        **keywords(arguments, "lag", "nan_policy"),
-    )
-    if count := int(numbers.isna().to_numpy().sum()):
-        _note(f"{count:,} value(s) are missing, and {len(series.rows):,} rows are left.")
-    index = numbers.index[series.rows] if series.times is not None else None
-    columns = {name: pd.Series(values, index) for name, values in series.columns.items()}
+    count = int(numbers.isna().to_numpy().sum())
+    # The reader has seen to the codes.
+    reading = {"missing": [], "nan_policy": arguments.nan_policy}
+    if arguments.change:
+        found = read_table(numbers, labels.get(arguments.chains), **reading)
+        apply_change(found, arguments.change)
+        assert found.rows is not None
+        found.take(np.argsort(found.rows))
+        labels = {name: values[found.rows] for name, values in labels.items()}
+        index = numbers.index[found.rows] if found.times is not None else None
+        numbers = pd.DataFrame(found.values.T, index, list(found.names))
+    if count and arguments.nan_policy == "omit":
+        _note(f"{count:,} value(s) are missing. Each statistic leaves out the rows that need them.")
+    numbers.attrs["time"] = []  # the order is settled
+    columns = dict(numbers.items())
     blocks: Any = "iid" if arguments.iid else "auto"
     if arguments.length is not None:
         blocks = ustat.blocks.fixed(arguments.length)
     elif arguments.atom is not None:
         where = arguments.atom
-        if arguments.lag == 1 and numbers.shape[1] == 1:
+        if lag == 1 and numbers.shape[1] == 1:
             # Pairs of a value and the next start afresh once the next one is at the atom.
-            where = np.isin([*series.columns.values()][1], where)
+            where = np.isin(numbers.iloc[:, 0], where)
         blocks = ustat.blocks.atom(where)
     elif arguments.nummelin:
         blocks = ustat.blocks.nummelin()
     elif arguments.clusters:
-        blocks = labels[arguments.clusters][series.rows]
+        blocks = labels[arguments.clusters]
     options = keywords(
         arguments, "weights", "n_resamples", "assume_stationary", "rng", "workers", "progress"
     )
-    return columns, {"blocks": blocks, "chains": series.chains, "missing": [], **options}
+    options |= {"chains": labels.get(arguments.chains), "lag": lag, "period": arguments.period}
+    return columns, {"blocks": blocks, **reading, **options}
 
 
 def transform_settings(arguments: Namespace) -> dict[str, Any]:
     """What was done to the file's columns, for the result's settings."""
-    return {"transform": CHANGES.get(arguments.change), "lag": arguments.lag}
+    return {"transform": CHANGES.get(arguments.change), "missing": arguments.missing}

@@ -1,4 +1,4 @@
-"""``tuplestat ustat`` and ``tuplestat kendall-matrix``."""
+"""``tuplestat ustat``, ``kendall-matrix`` and ``autocorrelation``."""
 
 from __future__ import annotations
 
@@ -87,6 +87,16 @@ def add_commands(commands: Any) -> None:
     add_output_options(parser)
     parser.set_defaults(run=_run_matrix)
 
+    summary = "Kendall's tau of a series with its own past, with family-wise p-values"
+    parser = commands.add_parser("autocorrelation", help=summary, description=f"{summary}.")
+    parser.add_argument(
+        "--lags", type=int, metavar="N", help="lags 1 to N (default 20); --lag names single ones"
+    )
+    add_series_options(parser)
+    add_run_options(parser)
+    add_output_options(parser)
+    parser.set_defaults(run=_run_autocorrelation)
+
 
 def _run_ustat(arguments: Namespace) -> None:
     check_fraction("confidence_level", arguments.confidence_level)  # before the work, not after it
@@ -106,6 +116,19 @@ def _run_ustat(arguments: Namespace) -> None:
     )
     settings = {**result.settings, **transform_settings(arguments), "interval": interval}
     write_result(replace(result, settings=settings), arguments)
+
+
+def _run_autocorrelation(arguments: Namespace) -> None:
+    if arguments.lag and arguments.lags is not None:
+        raise ValueError("Give --lags or --lag, not both.")
+    columns, options = load_series(arguments)
+    del options["lag"]
+    lags = arguments.lag or (20 if arguments.lags is None else arguments.lags)
+    result = ustat.autocorrelation(columns, lags, **options)
+    result = replace(result, settings={**result.settings, **transform_settings(arguments)})
+    test = result.sup_test()
+    more = {"pvalue": test.pvalue, "pvalues": test.pvalues}
+    write_result(result, arguments, sections=[test._report()], more=more)
 
 
 def _run_matrix(arguments: Namespace) -> None:

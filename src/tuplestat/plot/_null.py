@@ -27,6 +27,7 @@ def plot_null(
     ax.hist(resampled, bins=bins, color="0.7", label=f"Null ({len(resampled):,} resamples)")
     ax.axvline(observed, ymax=0.86, color="C3", linewidth=2, label=f"Observed ({observed:.4g})")
     ax.set_xlabel(xlabel, parse_math=False)
+    ax.locator_params(axis="x", nbins=6)  # small values make long labels
     ax.set_ylabel("Resamples")
     ax.set_title(title, parse_math=False)
     ax.spines[["top", "right"]].set_visible(False)

@@ -2,6 +2,7 @@
 
 from tuplestat.ustat import blocks, weights
 from tuplestat.ustat._api import bootstrap, statistic
+from tuplestat.ustat._autocorrelation import autocorrelation
 from tuplestat.ustat._data._transform import Transformed, transform
 from tuplestat.ustat._hypothesis._degenerate import degenerate_test
 from tuplestat.ustat._hypothesis._independence import independence_test
@@ -30,6 +31,7 @@ __all__ = [
     "SupTest",
     "Transformed",
     "TrendResult",
+    "autocorrelation",
     "blocks",
     "bootstrap",
     "cdf",

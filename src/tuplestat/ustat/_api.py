@@ -2,36 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from functools import partial
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from tuplestat._core._checks import as_generator, check_choice, check_integer
 from tuplestat._core._errors import InputError, Option, Remedy
+from tuplestat._core._progress import Progress
 from tuplestat._core._threads import resolve_workers
 from tuplestat.ustat._blocks import Blocks
 from tuplestat.ustat._blocks._classical import LENGTH_FACTORS, MovingBlocks, auto_length
 from tuplestat.ustat._blocks._rules import (
     DEFAULT_BLOCKS,
     FEWEST_BLOCKS,
-    BlockRule,
     Fixed,
     is_automatic,
     require_length,
     resolve_blocks,
 )
 from tuplestat.ustat._blocks._weights import Weights, as_weights
-from tuplestat.ustat._data._drift import check_drift
-from tuplestat.ustat._data._series import Series, as_series
+from tuplestat.ustat._data._columns import number_labels
+from tuplestat.ustat._data._series import Series
 from tuplestat.ustat._data._types import Floats
 from tuplestat.ustat._estimators._all_tuples import MAX_EVALUATIONS
 from tuplestat.ustat._estimators._estimator import Run
 from tuplestat.ustat._estimators._replicates import Draws
-from tuplestat.ustat._kernels._catalog import as_kernels, is_family
-from tuplestat.ustat._kernels._kernel import Kernel
-from tuplestat.ustat._members import estimate_all
+from tuplestat.ustat._estimators._seasonal import over_whole_cycles
+from tuplestat.ustat._members import Family, estimate_part
+from tuplestat.ustat._parts import make_plan
 from tuplestat.ustat._result import BootstrapResult
 
 RESAMPLINGS = ("blocks", *LENGTH_FACTORS)
@@ -43,15 +42,11 @@ def _make_run(n_tuples: object, rng: np.random.Generator, workers: object, progr
     return Run(resolve_workers(workers), bool(progress), size, int(rng.integers(2**63)))
 
 
-def _columns_used(kernels: Sequence[Kernel], series: Series) -> set[int]:
-    return set().union(*(member.columns_used(series) for member in kernels))
-
-
 def statistic(
     x: Any,
     kernel: Any,
     *,
-    lag: int | None = None,
+    lag: int | Iterable[int] | None = None,
     chains: Any = None,
     missing: Any = None,
     nan_policy: str = "raise",
@@ -73,7 +68,7 @@ def statistic(
 
     Returns
     -------
-    float, or an array for a list of kernels
+    float, or an array for several kernels, columns or lags
 
     Examples
     --------
@@ -81,19 +76,12 @@ def statistic(
     >>> ustat.statistic([1, 2, 4], "gini_mean_difference")
     2.0
     """
-    kernels = as_kernels(kernel)
-    series = as_series(
-        x,
-        chains,
-        lag=lag,
-        missing=missing,
-        nan_policy=nan_policy,
-        blocks="iid",
-        used=partial(_columns_used, kernels),
+    plan = make_plan(
+        x, kernel, chains=chains, lag=lag, missing=missing, nan_policy=nan_policy, blocks="iid"
     )
     run = _make_run(n_tuples, as_generator(rng), workers, progress)
-    values = [float(member.bind(series, run).value()) for member in kernels]
-    return np.array(values) if is_family(kernel) else values[0]
+    values = [float(k.bind(series, run).value()) for kernels, series in plan.parts for k in kernels]
+    return np.array(values) if plan.is_family else values[0]
 
 
 def bootstrap(
@@ -102,7 +90,8 @@ def bootstrap(
     *,
     blocks: Any = "auto",
     chains: Any = None,
-    lag: int | None = None,
+    lag: int | Iterable[int] | None = None,
+    period: float | str | None = None,
     missing: Any = None,
     nan_policy: str = "raise",
     weights: str | Weights = "efron",
@@ -124,17 +113,22 @@ def bootstrap(
     kernel : str, callable, Kernel or list
         A name such as "kendall", or what `kernel`, `smooth`, `cdf` or `quantile` returns. For a
         list, the result's numbers are arrays, and each is what that kernel would get alone.
+        A kernel of one column is mapped over several.
     blocks : "auto", "iid", a rule from `ustat.blocks`, or one label a row
         The pieces that are treated as independent. Labels also serve clustered data.
     chains : array_like or str, optional
         Independent runs of the same process: one label a row, the name of a column, or "rows" or
         "columns" for an array with a chain in each. No block spans two.
-    lag : int, optional
-        Pair the first column with the second, or with itself, this many steps later.
+    lag : int or list of int, optional
+        Pair the first column with the second, or with itself, this many steps later. The result
+        runs through the kernels at each lag of a list.
+    period : number or str, optional
+        The length of a seasonal cycle: in rows or, with dates, "year", "quarter", "month", "week",
+        "day", "hour" or "minute". The interval is then for the statistic over whole cycles.
     missing : number, str or list, optional
         Codes for a missing value, such as -9999. An empty list says that every number is real.
     nan_policy : {"raise", "omit"}
-        "omit" forms the pairs, and then drops the rows that lack a value in a column that is used.
+        "omit" forms the pairs, and then drops the rows that lack a value that the kernel reads.
     weights : str or Weights
         "efron", "bayesian", "jackknife", "hypergeometric", or a scheme from `ustat.weights`.
     resampling : {"blocks", "circular", "stationary"}
@@ -172,48 +166,61 @@ def bootstrap(
     >>> low < 1 / 3 < high
     True
     """
-    kernels, scheme = as_kernels(kernel), as_weights(weights)
-    reads_rows = isinstance(blocks, BlockRule) and not isinstance(blocks, Fixed)
-    wanted = None if reads_rows else partial(_columns_used, kernels)
-    series = as_series(
-        x, chains, lag=lag, missing=missing, nan_policy=nan_policy, blocks=blocks, used=wanted
+    scheme = as_weights(weights)
+    plan = make_plan(
+        x,
+        kernel,
+        chains=chains,
+        lag=lag,
+        period=period,
+        missing=missing,
+        nan_policy=nan_policy,
+        blocks=blocks,
     )
     check_choice("resampling", resampling, RESAMPLINGS)
-    n_resamples = check_integer("n_resamples", n_resamples, 1, _MAX_STORED // len(kernels))
+    n_resamples = check_integer("n_resamples", n_resamples, 1, _MAX_STORED // plan.size)
     generator = as_generator(rng)
     run = _make_run(n_tuples, generator, workers, progress)
-    used = series.select(sorted(_columns_used(kernels, series)))
-    for member in kernels:
-        member.check_width(series)
-    used.require_variation()
-    require_length(series)
-    if is_automatic(blocks) and not assume_stationary:
-        check_drift(used)
-    shared = None
-    if resampling != "blocks":
-        influences = (member.bind(series, run).influence() for member in kernels)
-        scheme, shared = _classical(resampling, blocks, scheme, series, influences)
-    elif not is_automatic(blocks):
-        shared = resolve_blocks(blocks, series, rng=generator)
-    count = len(series.chain_starts) if shared is None else shared.count
-    if len(kernels) * count > _MAX_STORED:
-        raise ValueError(
-            f"{len(kernels):,} kernels on {count:,} blocks are past the limit of "
-            f"{_MAX_STORED:,} influence values. Use longer blocks, or fewer kernels."
-        )
-    draws = Draws(scheme, n_resamples, int(generator.integers(2**63)), keep=len(kernels) > 1)
-    estimates, found = estimate_all(kernels, series, shared, draws, run)
+    used, is_one_part = plan.used, plan.table is None
+    for kernels, series in plan.parts if is_one_part else ():
+        for member in kernels:
+            member.check_width(series)
+    plan.check(drift=is_automatic(blocks) and not assume_stationary)
+    is_joint = is_one_part and not (is_automatic(blocks) and resampling == "blocks")
+    labels = None
+    if not is_one_part and np.ndim(blocks):
+        labels = number_labels(used.align(blocks, "blocks"), used.n, "blocks")
+    family, draws = Family(used, plan.size > 1 and not is_joint, labels), None
+    with Progress(plan.size * n_resamples, "replicates", show=run.progress) as bar:
+        for kernels, series in plan.parts:
+            require_length(series)
+            shared, own = None, scheme
+            if resampling != "blocks":
+                bound = (over_whole_cycles(member.bind(series, run), series) for member in kernels)
+                influences = (estimator.influence() for estimator in bound)
+                own, shared = _classical(resampling, blocks, scheme, series, influences)
+            elif not is_automatic(blocks):
+                shared = resolve_blocks(blocks, series, rng=generator)
+            _check_size(plan.size, len(series.chain_starts) if shared is None else shared.count)
+            if draws is None or own is not scheme:
+                seed = int(generator.integers(2**63)) if draws is None else draws.seed
+                draws = Draws(own, n_resamples, seed, keep=plan.size > 1)
+            estimate_part(kernels, series, shared, draws, run, family, bar)
+    assert family.blocks is not None
     return BootstrapResult(
-        estimates=tuple(estimates),
-        is_family=is_family(kernel),
-        blocks=found.in_input_order(series),
+        estimates=tuple(family.estimates()),
+        is_family=plan.is_family,
+        blocks=family.blocks,
         columns=used.names,
         series=used.bare(),
-        is_joint=shared is not None,
+        is_joint=is_joint,
         settings={
-            "blocks": found.method,
-            "chains": len(series.chain_starts),
-            "weights": scheme.name,
+            "blocks": family.blocks.method,
+            "chains": len(used.chain_starts),
+            "chains_by": chains if isinstance(chains, str) else None,
+            **used.options,
+            **({"rows": used.n} if not is_one_part else {}),
+            "weights": own.name,
             "resampling": resampling,
             "n_resamples": n_resamples,
             "n_tuples": run.n_tuples,
@@ -221,6 +228,14 @@ def bootstrap(
             "rng": int(rng) if isinstance(rng, int | np.integer) else None,
         },
     )
+
+
+def _check_size(kernels: int, blocks: int) -> None:
+    if kernels * blocks > _MAX_STORED:
+        raise ValueError(
+            f"{kernels:,} kernels on {blocks:,} blocks are past the limit of "
+            f"{_MAX_STORED:,} influence values. Use longer blocks, or fewer kernels."
+        )
 
 
 def _classical(

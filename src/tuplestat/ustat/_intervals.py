@@ -47,6 +47,7 @@ class Estimate:
     widening: float = 1.0
     null: float | None = None  # the kernel's own
     null_error: float | None = None  # the standard error there, where a formula gives it
+    effective_size: float | None = None  # of independent rows that would give this standard error
 
     def _stored_instead(self) -> Fields:
         # In the order drawn, the seed's weights would make them equations for the blocks' sums.
@@ -167,6 +168,7 @@ def summarise(
         pivots = deviations / error
         pivots[::2] *= -1
     factor = max(math.sqrt(1 + choice.blocks.leftover), kernel.unseen_error(series) / error)
+    factor *= math.sqrt(series.inflation)
     null_error = None if choice.memory is None else kernel.null_error(series, estimator)
     shares = influence / error
     return Estimate(

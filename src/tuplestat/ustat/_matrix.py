@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,16 +18,14 @@ from tuplestat._core._result import ConfidenceInterval, Result
 from tuplestat.ustat._api import bootstrap
 from tuplestat.ustat._blocks import Blocks
 from tuplestat.ustat._blocks._weights import Weights
-from tuplestat.ustat._data._series import as_series
 from tuplestat.ustat._data._types import Floats
-from tuplestat.ustat._kernels._catalog import kernel
+from tuplestat.ustat._kernels._catalog import NAMED
+from tuplestat.ustat._kernels._user import KendallPairs
 from tuplestat.ustat._result import MOST_PRINTED_ROWS, BootstrapResult, SupTest, rows_left_out
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
-
-MAX_COLUMNS = 200
 
 
 @stored_as("ustat.KendallMatrix")
@@ -36,14 +36,20 @@ class KendallMatrix(Result):
     Attributes
     ----------
     pairs : BootstrapResult
-        The entries above the diagonal, row by row, as one family.
+        The entries above the diagonal, row by row, as one family. With lags, all the entries.
+    lags : tuple
+        Each entry is then between its row's column and its own column, that many steps later.
+        Several lags stack their matrices, under an index of two levels.
     """
 
     pairs: BootstrapResult
+    lags: tuple[int, ...] = ()
 
     @property
     def names(self) -> tuple[Any, ...]:
         """The columns."""
+        if self.lags:  # a single column is held with its future
+            return self.pairs.columns[: math.isqrt(len(self.pairs.estimates) // len(self.lags))]
         return self.pairs.columns
 
     @property
@@ -52,6 +58,8 @@ class KendallMatrix(Result):
         return self.pairs.blocks
 
     def _square(self, upper: Floats, diagonal: float) -> Floats:
+        if self.lags:
+            return np.array(upper).reshape(-1, len(self.names))
         matrix = np.full((len(self.names),) * 2, diagonal)
         rows, columns = np.triu_indices(len(self.names), 1)
         matrix[rows, columns] = matrix[columns, rows] = upper
@@ -60,7 +68,10 @@ class KendallMatrix(Result):
     def _labelled(self, upper: Floats, diagonal: float) -> pd.DataFrame:
         import pandas as pd
 
-        return pd.DataFrame(self._square(upper, diagonal), list(self.names), list(self.names))
+        rows: Any = list(self.names)
+        if len(self.lags) > 1:
+            rows = pd.MultiIndex.from_product([self.lags, rows], names=["lag", None])
+        return pd.DataFrame(self._square(upper, diagonal), rows, list(self.names))
 
     @property
     def statistic(self) -> pd.DataFrame:
@@ -74,7 +85,7 @@ class KendallMatrix(Result):
 
     @property
     def pvalue(self) -> pd.DataFrame:
-        """Family-wise p-values for tau = 0. The diagonal is NaN."""
+        """Family-wise p-values for tau = 0. Without a lag, the diagonal is NaN."""
         return self._labelled(self._pvalues, np.nan)
 
     @cached_property
@@ -94,11 +105,11 @@ class KendallMatrix(Result):
         return ConfidenceInterval(*(self._labelled(end, 1.0) for end in ends))
 
     def _table(self) -> dict[str, Any]:
-        first, second = zip(*combinations(self.names, 2), strict=True)
+        names, keys = self.names, ["lag"] * bool(self.lags) + ["first", "second"]
+        entries = product(self.lags, names, names) if self.lags else combinations(names, 2)
         low, high = self.pairs._shown_interval()[1]
         return {
-            "first": first,
-            "second": second,
+            **dict(zip(keys, zip(*entries, strict=True), strict=True)),
             "statistic": self.pairs.statistic,
             "standard_error": self.pairs.standard_error,
             "low": low,
@@ -128,19 +139,22 @@ class KendallMatrix(Result):
     def _report(self) -> Report:
         table = self._table()
         order = np.lexsort([-np.abs(table["statistic"]), table["pvalue"]])
+        keys = ["first", "second"] + ["lag"] * bool(self.lags)
         rows = [
             [
-                *(str(table[key][k]) for key in ("first", "second")),
+                *(str(table[key][k]) for key in keys),
                 *(f"{table[key][k]:z.4f}" for key in ("statistic", "low", "high")),
                 f"{table['pvalue'][k]:.3g}",
             ]
             for k in order[:MOST_PRINTED_ROWS]
         ]
         note = "Each 95% interval is for its pair alone. The p-values allow for all the pairs."
+        note += " The second column is taken later." * bool(self.lags)
         return Report(
-            f"Kendall's tau-b between {len(self.names)} columns",
+            f"Kendall's tau-b between {len(self.names)} columns"
+            + ", within seasons" * bool(self.settings.get("period")),
             self.pairs._facts(),
-            ["first", "second", "tau", "low", "high", "family-wise p"],
+            [*keys, "tau", "low", "high", "family-wise p"],
             rows,
             [note, *rows_left_out(len(order))],
             text_columns=2,
@@ -152,7 +166,8 @@ class KendallMatrix(Result):
 
         marked = self._square(self._pvalues, 1.0) <= check_fraction("alpha", alpha)
         names = [str(name) for name in self.names]
-        return plot_matrix(names, self._square(self.pairs.statistic, np.nan), marked, alpha, ax)
+        values = self._square(self.pairs.statistic, np.nan)
+        return plot_matrix(names, self.lags, values, marked, alpha, ax)
 
 
 def kendall_matrix(
@@ -160,7 +175,8 @@ def kendall_matrix(
     *,
     blocks: Any = "auto",
     chains: Any = None,
-    lag: int | None = None,
+    lag: int | Iterable[int] | None = None,
+    period: float | str | None = None,
     missing: Any = None,
     nan_policy: str = "raise",
     weights: str | Weights = "efron",
@@ -176,8 +192,12 @@ def kendall_matrix(
     ----------
     frame : array_like, or a pandas or polars frame
         From 2 to 200 columns, with rows in time order.
-    blocks, chains, lag, missing, nan_policy
-        As for `bootstrap`. A row that lacks any value is omitted from every pair.
+    lag : int or list of int, optional
+        Pair each column with every column, itself included, this many steps later.
+    period : number or str, optional
+        As for `bootstrap`, but values are ranked within their seasons first.
+    blocks, chains, missing, nan_policy
+        As for `bootstrap`. Each pair keeps all the rows that have both its values.
     weights, n_resamples, assume_stationary, rng, workers, progress
         As for `bootstrap`.
 
@@ -192,17 +212,15 @@ def kendall_matrix(
     >>> bool(found.pvalue.loc[0, 1] < 0.05)
     True
     """
-    series = as_series(
-        frame, chains, "frame", lag=lag, missing=missing, nan_policy=nan_policy, blocks=blocks
-    )
-    if not 2 <= len(series.names) <= MAX_COLUMNS:
-        raise ValueError(
-            f"The matrix needs from 2 to {MAX_COLUMNS} columns, not {len(series.names):,}."
-        )
     pairs = bootstrap(
-        series,
-        [kernel("kendall", columns=list(pair)) for pair in combinations(series.names, 2)],
+        frame,
+        KendallPairs(NAMED["kendall"], crossed=True),
         blocks=blocks,
+        chains=chains,
+        lag=lag,
+        period=period,
+        missing=missing,
+        nan_policy=nan_policy,
         weights=weights,
         n_resamples=n_resamples,
         assume_stationary=assume_stationary,
@@ -210,4 +228,4 @@ def kendall_matrix(
         workers=workers,
         progress=progress,
     )
-    return KendallMatrix(pairs=pairs, settings=pairs.settings)
+    return KendallMatrix(pairs=pairs, lags=pairs._lags, settings=pairs.settings)

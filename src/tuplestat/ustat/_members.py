@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from tuplestat.ustat._data._series import Series
 from tuplestat.ustat._data._types import Floats, Indices
 from tuplestat.ustat._estimators._estimator import Estimator, Run
 from tuplestat.ustat._estimators._replicates import Blocked, Draws, replicate, threads_for
+from tuplestat.ustat._estimators._seasonal import over_whole_cycles
 from tuplestat.ustat._intervals import Estimate, summarise
 from tuplestat.ustat._kernels._kernel import Kernel
 
@@ -36,17 +38,81 @@ _UNITS = 400  # on which kernels with different blocks are compared
 class _Member(NamedTuple):
     estimator: Estimator
     choice: Choice
-    by_unit: Floats | None  # its influence values
+    by_unit: Floats | None = None  # its influence values
+    effective_size: float | None = None
 
 
-def estimate_all(
-    kernels: Sequence[Kernel], series: Series, shared: Blocks | None, draws: Draws, run: Run
-) -> tuple[list[Estimate], Blocks]:
-    """The estimates, and the blocks of the one that has the fewest."""
+class Family:
+    """The estimates of one call, which come in part by part.
+
+    Unless they share their blocks, their correlations come from *units*: the user's labels, or
+    else short runs of the rows of ``whole``.
+    """
+
+    def __init__(self, whole: Series, compares: bool, labels: Indices | None) -> None:
+        self.whole, self.units, self.are_runs = whole, labels, labels is None
+        if compares and labels is None:
+            self.units = merge_units(np.arange(whole.n), whole, min(whole.n, _UNITS))
+        self.n_units = 0 if self.units is None else int(self.units.max()) + 1
+        self.blocks: Blocks | None = None  # of the member that has the fewest
+        self._estimates: list[Estimate] = []
+        self._by_units: list[Floats | None] = []
+        self._fewest, self._longest = math.inf, 0.0
+
+    def units_of(self, series: Series) -> Indices | None:
+        if self.units is None or series.kept_rows is self.whole.kept_rows:
+            return self.units
+        return series.align(Blocks(self.units, "", "").in_input_order(self.whole).labels)
+
+    def add(self, estimate: Estimate, member: _Member, series: Series) -> None:
+        choice = member.choice
+        if estimate.count < self._fewest:
+            self._fewest, self.blocks = estimate.count, choice.blocks.in_input_order(series)
+        self._estimates.append(estimate)
+        self._by_units.append(member.by_unit)
+        given = series.n / estimate.count**2  # the memory for which the rule gives as many blocks
+        self._longest = max(self._longest, given if choice.memory is None else choice.memory)
+
+    def estimates(self) -> list[Estimate]:
+        """Correlations are from blocks long enough for all. Each keeps its own standard error."""
+        if self.units is None:
+            return self._estimates
+        sums, whole = np.array(self._by_units), self.whole
+        if self.are_runs:
+            count = min(self.n_units, block_count(whole.n, self._longest, whole.n))
+            block_of = merge_units(self.units, whole, count)[np.cumsum(np.bincount(self.units)) - 1]
+            sums = np.add.reduceat(sums, np.flatnonzero(np.diff(block_of, prepend=-1)), axis=1)
+        sums[~sums.any(axis=1)] = 1.0  # a constant is orthogonal to the others, which are centred
+        sums /= np.linalg.norm(sums, axis=1, keepdims=True)
+        return [
+            replace(estimate, influence=estimate.standard_error * row)
+            for estimate, row in zip(self._estimates, sums, strict=True)
+        ]
+
+
+def _effective_size(centred: Floats, labels: Indices, leftover: float) -> float | None:
+    """The rows over the factor by which their dependence raises the variance."""
+    sums = np.bincount(labels, centred)
+    between = float(sums @ sums) * (1 + leftover)
+    return len(centred) * float(centred @ centred) / between if between else None
+
+
+def estimate_part(
+    kernels: Sequence[Kernel],
+    series: Series,
+    shared: Blocks | None,
+    draws: Draws,
+    run: Run,
+    family: Family,
+    progress: Progress,
+) -> None:
+    """Adds the estimates to ``family``."""
     kept, shared_labels = (series, None) if shared is None else shared.restrict(series)
-    compares = shared is None and len(kernels) > 1
-    units = merge_units(np.arange(series.n), series, min(series.n, _UNITS)) if compares else None
-    unit_starts = None if units is None else np.flatnonzero(np.diff(units, prepend=-1))
+    units = family.units_of(series)
+    if units is not None and shared is not None and kept is not series:
+        units = units[shared.labels >= 0]
+    is_classical = isinstance(draws.scheme, MovingBlocks)
+    has_sizes = shared is None or (len(series.chain_starts) > 1 and not is_classical)
     count = MOST_AUTO_BLOCKS if shared is None else shared.count
     # Forming omega is then most of the work, so each thread takes a whole statistic.
     side_by_side = (
@@ -58,25 +124,28 @@ def estimate_all(
     )
 
     def bind(kernel: Kernel) -> _Member:
-        estimator = kernel.bind(kept, run)
-        if shared is not None:
-            return _Member(estimator, Choice(shared), None)
+        estimator = over_whole_cycles(kernel.bind(kept, run), kept)
+        if shared is not None and units is None and not has_sizes:
+            return _Member(estimator, Choice(shared))
         influence = estimator.influence()
-        choice = kernel.choose_blocks(series, estimator, influence)
-        estimator.expect(choice.blocks.labels)
-        by_unit = (
-            None if unit_starts is None else np.add.reduceat(standardised(influence), unit_starts)
-        )
-        return _Member(estimator, choice, by_unit)
+        if shared is None:
+            choice = kernel.choose_blocks(series, estimator, influence)
+            estimator.expect(choice.blocks.labels)
+        else:
+            choice = Choice(shared)
+        labels = choice.blocks.labels if shared_labels is None else shared_labels
+        centred = standardised(influence)
+        by_unit: Any = None if units is None else np.bincount(units, centred, family.n_units)
+        size = _effective_size(centred, labels, choice.blocks.leftover) if has_sizes else None
+        return _Member(estimator, choice, by_unit, size)
 
     # The points of a curve may share one pass over the tuples, which must know all their blocks.
     is_small = len(kernels) * series.n <= _MOST_KEPT_ROWS
     points = {id(k): bind(k) for k in kernels if k.place is not None and is_small}
 
-    def bootstrap(kernel: Kernel) -> tuple[Estimate, Choice, Floats | None]:
-        estimator, choice, by_unit = (
-            points.pop(id(kernel)) if id(kernel) in points else bind(kernel)
-        )
+    def bootstrap(kernel: Kernel) -> tuple[Estimate, _Member]:
+        member = points.pop(id(kernel)) if id(kernel) in points else bind(kernel)
+        estimator, choice = member.estimator, member.choice
         labels = choice.blocks.labels if shared_labels is None else shared_labels
         blocked = Blocked.of(estimator, labels)
         if side_by_side:
@@ -84,38 +153,12 @@ def estimate_all(
         else:
             replicates = replicate(blocked, draws, run.workers, progress.advance)
         c = draws.scheme.constant(len(blocked.influence))
-        studentise = not isinstance(draws.scheme, MovingBlocks)
+        studentise = not is_classical
         estimate = summarise(kernel, kept, blocked, replicates, choice, c=c, studentise=studentise)
-        if kept is not series:
-            estimate = replace(estimate, statistic=float(kernel.bind(series, run).value()))
-        return estimate, choice, by_unit
+        value = estimate.statistic if kept is series else float(kernel.bind(series, run).value())
+        return replace(estimate, statistic=value, effective_size=member.effective_size), member
 
     workers = threads_for(run.workers, series.n, count, draws) if side_by_side else 1
-    estimates: list[Estimate] = []
-    by_units, longest, fewest = [], 0.0, series.n + 1
-    with Progress(len(kernels) * draws.total, "replicates", show=run.progress) as progress:
-        for estimate, choice, by_unit in map_tasks(bootstrap, kernels, workers):
-            if estimate.count < fewest:
-                fewest, blocks = estimate.count, choice.blocks
-            estimates.append(estimate)
-            by_units.append(by_unit)
-            longest = max(longest, choice.memory or 0.0)
-            progress.advance(draws.total * side_by_side)
-    if units is not None:
-        estimates = _on_common_blocks(estimates, np.array(by_units), units, longest, series)
-    return estimates, blocks
-
-
-def _on_common_blocks(
-    estimates: list[Estimate], by_units: Floats, units: Indices, kappa: float, series: Series
-) -> list[Estimate]:
-    """Takes correlations from blocks long enough for all. Each keeps its own standard error."""
-    count = min(by_units.shape[1], block_count(series.n, kappa, series.n))
-    block_of = merge_units(units, series, count)[np.cumsum(np.bincount(units)) - 1]
-    sums = np.add.reduceat(by_units, np.flatnonzero(np.diff(block_of, prepend=-1)), axis=1)
-    sums[~sums.any(axis=1)] = 1.0  # a constant is orthogonal to the others, which are centred
-    sums /= np.linalg.norm(sums, axis=1, keepdims=True)
-    return [
-        replace(estimate, influence=estimate.standard_error * row)
-        for estimate, row in zip(estimates, sums, strict=True)
-    ]
+    for estimate, member in map_tasks(bootstrap, kernels, workers):
+        family.add(estimate, member, series)
+        progress.advance(draws.total * side_by_side)

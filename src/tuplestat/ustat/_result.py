@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +18,8 @@ from tuplestat._core._result import ConfidenceInterval, Result
 from tuplestat.ustat import _families
 from tuplestat.ustat._blocks import Blocks
 from tuplestat.ustat._blocks._automatic import MOST_WIDENING, frequent_cycles, merge_units
-from tuplestat.ustat._data._series import Series, as_series
+from tuplestat.ustat._data._seasons import describe_seasons
+from tuplestat.ustat._data._series import Series, _finish, read_table
 from tuplestat.ustat._data._types import Floats, Indices
 from tuplestat.ustat._intervals import ALTERNATIVES, METHODS, Estimate
 
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_PRINTED_ROWS = 40
+_PLOTS = ("distribution", "band", "correlogram", "series")
 
 
 def format_to_error(value: float, error: float) -> str:
@@ -162,6 +164,23 @@ class BootstrapResult(Result):
     def standard_error(self) -> Any:
         """From the blocks' influence values, or a classical scheme's replicates."""
         return self._each([estimate.standard_error for estimate in self.estimates])
+
+    @property
+    def effective_size(self) -> Any:
+        """How many independent rows would give the same standard error.
+
+        It is NaN for one chain on blocks that you chose, and after classical resampling.
+        """
+        return self._each([estimate.effective_size or math.nan for estimate in self.estimates])
+
+    @property
+    def _lags(self) -> tuple[int, ...]:
+        lag = self.settings.get("lag")
+        return () if lag is None else tuple(np.atleast_1d(lag).tolist())
+
+    @property
+    def _has_sizes(self) -> bool:
+        return any(estimate.effective_size for estimate in self.estimates)
 
     @property
     def bootstrap_distribution(self) -> Floats:
@@ -332,12 +351,14 @@ class BootstrapResult(Result):
         return {**options, "method": options["method"] or self._default_method}, ends
 
     def _table(self) -> dict[str, Any]:
-        low, high = self._shown_interval()[1]
+        (low, high), lags = self._shown_interval()[1], self._lags
         return {
             "kernel": self.names,
+            **({"lag": np.repeat(lags, len(low) // len(lags))} if len(lags) > 1 else {}),
             "statistic": np.atleast_1d(self.statistic),
             "regenerative": np.atleast_1d(self.regenerative),
             "standard_error": np.atleast_1d(self.standard_error),
+            **({"effective_size": np.atleast_1d(self.effective_size)} if self._has_sizes else {}),
             "low": low,
             "high": high,
         }
@@ -350,8 +371,13 @@ class BootstrapResult(Result):
 
     def _summary(self) -> dict[str, Any]:
         table = {key: row if self.is_family else row[0] for key, row in self._table().items()}
-        data = {"n": self.blocks.n_rows, "columns": self.columns}
+        data = {"n": self._n, "columns": self.columns}
         return {**table, **self._shown_interval()[0], **data, "blocks": self.blocks.summary()}
+
+    @property
+    def _n(self) -> int:
+        """Where statistics rest on different rows, those of the input."""
+        return self.settings.get("rows", self.blocks.n_rows)
 
     def _describe_blocks(self) -> str:
         most = max(estimate.count for estimate in self.estimates)
@@ -368,11 +394,12 @@ class BootstrapResult(Result):
     def _facts(self) -> list[tuple[str, str]]:
         chains, n_tuples = self.settings["chains"], self.settings["n_tuples"]
         columns = ", ".join(map(str, self.columns[:12])) + ", ..." * (len(self.columns) > 12)
-        rows = f"{self.blocks.n_rows:,} rows" + f" in {chains:,} chains" * (chains > 1)
+        rows = f"{self._n:,} rows" + f" in {chains:,} chains" * (chains > 1)
         if self.settings.get("transform"):
             columns += f", as {self.settings['transform']}"
         return [
             ("Data", f"{rows}; {'column' if len(self.columns) == 1 else 'columns'} {columns}"),
+            *describe_seasons(self.settings),
             ("Blocks", self._describe_blocks()),
             ("Replicates", f"{self.settings['n_resamples']:,}, {self.settings['weights']} weights"),
             *([("Tuples", f"at most {n_tuples:,}, drawn at random")] if n_tuples else []),
@@ -388,10 +415,15 @@ class BootstrapResult(Result):
             for e, pair in zip(self.estimates[:MOST_PRINTED_ROWS], ends.T, strict=False)
             for error in [e.standard_error]
         ]
+        header = ["kernel", "statistic", "standard error", "low", "high"]
+        if self._has_sizes:
+            header.insert(3, "effective size")
+            for row, size in zip(rows, np.atleast_1d(self.effective_size), strict=False):
+                row.insert(3, f"{size:,.0f}")
         return Report(
             "Bootstrap of a U-statistic" if len(rows) == 1 else "Bootstrap of a U-process",
             [*self._facts(), ("Interval", ", ".join(kind))],
-            ["kernel", "statistic", "standard error", "low", "high"],
+            header,
             rows,
             [*self._notes(), *rows_left_out(len(self.estimates))],
         )
@@ -402,35 +434,48 @@ class BootstrapResult(Result):
         *,
         confidence_level: float = 0.95,
         data: Any = None,
+        chains: Any = None,
         ax: Axes | None = None,
     ) -> Axes:
         """Draw the result.
 
         Parameters
         ----------
-        kind : {"distribution", "band", "series"}, optional
+        kind : {"distribution", "band", "correlogram", "series"}, optional
             The replicates with their interval (the default for one kernel), the pointwise and
-            simultaneous intervals (the default for several), or the series with its blocks.
+            simultaneous intervals (the default for several), the same against the lag (the default
+            for several lags), or the series with its blocks.
         confidence_level : float
             Of the intervals drawn.
         data : array_like, optional
             The series, for a result that was pickled or saved and so no longer holds it.
+            It is read with the options of the call.
+        chains : array_like, optional
+            The chains of ``data``, if the call was given one label a row.
         ax : matplotlib.axes.Axes, optional
-            Where to draw.
+            Where to draw. Unlike scales divide it into panels, and the first is returned.
         """
         from tuplestat.plot import _bootstrap as figures
 
-        kind = kind or ("band" if len(self.estimates) > 1 else "distribution")
-        if check_choice("kind", kind, ("distribution", "band", "series")) == "series":
-            return figures.plot_blocks(*self._rows_to_plot(data), ax=ax)
+        several = "correlogram" if len(self._lags) > 1 else "band"
+        kind = kind or (several if len(self.estimates) > 1 else "distribution")
+        if check_choice("kind", kind, _PLOTS) == "series":
+            series = self._series_to_plot(data, chains)
+            labels = None if "rows" in self.settings else self._labels_of(series)
+            return figures.plot_series(series, labels, ax)
         ends = np.reshape(self.confidence_interval(confidence_level), (2, -1))
         statistics = np.atleast_1d(self.statistic)
-        if kind == "band":
-            band = self.confidence_interval(confidence_level, simultaneous=True)
-            places = [estimate.place for estimate in self.estimates]
-            grid = None if None in places or len(set(places)) < len(places) else np.array(places)
-            return figures.plot_band(
-                self.names, grid, statistics, ends, np.reshape(band, (2, -1)), confidence_level, ax
+        if kind != "distribution":
+            band = np.reshape(
+                self.confidence_interval(confidence_level, simultaneous=True), (2, -1)
+            )
+            numbers = np.vstack([statistics, ends, band])
+            if kind == "band":
+                return figures.plot_band(self.estimates, numbers, confidence_level, ax)
+            if not self._lags:
+                raise ValueError("kind='correlogram' needs a result with lags.")
+            return figures.plot_correlogram(
+                self.estimates, self._lags, numbers, confidence_level, ax
             )
         if len(self.estimates) > 1:
             raise ValueError("kind='distribution' needs one kernel. For several, use kind='band'.")
@@ -443,20 +488,46 @@ class BootstrapResult(Result):
             ax,
         )
 
-    def _rows_to_plot(self, data: Any) -> tuple[Floats, list[str], Any]:
-        series = self.series if data is None else as_series(data)
+    def _series_to_plot(self, data: Any, chains: Any) -> Series:
+        series = self.series if data is None else self._read_again(data, chains)
         if series is None:
             raise ValueError("A pickled or saved result does not hold its series. Pass data=.")
-        if series.n != self.blocks.n_rows:
-            raise ValueError(f"data has {series.n:,} rows, and the result {self.blocks.n_rows:,}.")
-        return series.columns, [str(name) for name in series.names], self._labels_of(series)
+        if series.n != self._n:
+            raise ValueError(
+                f"data has {series.n:,} rows, and the result {self._n:,}. Pass the data of the "
+                "call, with chains= if it had labels."
+            )
+        return series
+
+    def _read_again(self, data: Any, chains: Any) -> Series:
+        settings, is_paired = self.settings, bool(self._lags) and "rows" not in self.settings
+        # The commands of version 1 recorded their lag, but `data` then held the pairs.
+        lag = self._lags[0] if is_paired and "nan_policy" in settings else None
+
+        def used(series: Series) -> list[int]:
+            places = {f"{name}[t+{lag}]": j for j, name in enumerate(series.names)}
+            places |= {name: j for j, name in enumerate(series.names)}  # type: ignore[misc]
+            known = places.keys() >= set(self.columns)
+            return [places[name] for name in self.columns] if known else series.measured()
+
+        table = read_table(
+            data,
+            settings.get("chains_by") if chains is None else chains,
+            missing=settings.get("missing"),
+            nan_policy=settings.get("nan_policy", "raise"),
+            period=settings.get("period"),
+            blocks="iid" if settings["blocks"] in ("iid", "labels") and not self._lags else "auto",
+            used=used,
+        )
+        whole = _finish(replace(table, omits=False), None)
+        if "rows" in settings:
+            return whole.select(used(whole))
+        return _finish(table.select(used(whole)), lag)
 
     def _labels_of(self, series: Series) -> Indices | None:
         """Stored cycles have lost their labels. Automatic ones can be cut again from the data."""
         if self.blocks.tally is None:
             return series.align(self.blocks.labels)
-        if set(self.columns) <= set(series.names):
-            series = series.select([*map(series.position, self.columns)])
         if self.blocks.method == "auto" and (cycles := frequent_cycles(series)):
             labels = merge_units(cycles[0], series, self.blocks.count)
             if np.array_equal(np.sort(np.bincount(labels)), self.blocks.lengths):

@@ -83,6 +83,8 @@ def merged_blocks(
 def frequent_cycles(series: Series) -> tuple[Indices, str] | None:
     """The cycles between visits to the most frequent row, if it has enough, and their name."""
     columns = range(len(series.names))
+    if series.options["period"] is not None:  # no state is a fresh start in every season
+        return None
     if any(series.ranking(j).n_groups > series.n - _FEWEST_VISITS + 1 for j in columns):
         return None
     ranking = series.ranking(0)
@@ -101,7 +103,7 @@ def frequent_cycles(series: Series) -> tuple[Indices, str] | None:
 
 def auto_blocks(series: Series, influence: Floats, most: int = MOST_AUTO_BLOCKS) -> Choice:
     """The blocks and the widening of a statistic that reads every column of ``series``."""
-    centred = standardised(influence)
+    centred, series = standardised(influence), series.within_seasons()
     kappa = memory(autocovariances(centred))
     blocks = merged_blocks(np.arange(series.n), "runs of rows", kappa, series, most)
     if (found := frequent_cycles(series)) is not None:

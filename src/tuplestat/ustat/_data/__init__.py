@@ -9,6 +9,7 @@ _series: defines `Series`, and makes one of what users pass.
 _columns: named columns of floats, from arrays, frames and MCMC output.
 _index: matches pandas objects by their indexes.
 _times: time order, and the rows some steps apart. A *gap* is a missing value or an absent date.
+_seasons: each row's *season*, its place in a cycle, and ranks within seasons.
 _input: checks and orders the rows, forms pairs, and then closes the gaps.
 _transform: differences, log returns and lagged pairs, within chains.
 _ranking: rankings, on the compiled sorts and scans of _order.

@@ -16,6 +16,7 @@ from tuplestat._core._errors import InputError, Option, Remedy
 from tuplestat.ustat._data._cosines import Noise, excursion, without_step
 from tuplestat.ustat._data._memory import periodogram
 from tuplestat.ustat._data._ranking import Ranking, rank_scores
+from tuplestat.ustat._data._seasons import CYCLE_DAYS
 from tuplestat.ustat._data._series import Series
 from tuplestat.ustat._data._types import Floats, Indices
 
@@ -34,12 +35,6 @@ _DIFFERENCE = Remedy(
     "Pass --difference, or --log-returns for prices, or detrend it. "
     "To test it for a trend, run tuplestat trend",
 )
-_DESEASON = Remedy(
-    "Subtract each season's mean first. To test it for a trend or a change, pass period= to "
-    "ustat.trend_test or ustat.change_test",
-    "Subtract each season's mean first. To test it for a trend or a change, run tuplestat trend or "
-    "tuplestat change with --period",
-)
 _SPLIT = Remedy(
     "To test and place the change, use ustat.change_test, and to measure it, ustat.compare. "
     "Otherwise analyse the two parts separately",
@@ -48,17 +43,32 @@ _SPLIT = Remedy(
 )
 
 
-def check_drift(series: Series) -> None:
-    """Raises for the first column with seasons, a shift, a trend, or chains that disagree."""
-    columns = len(series.names)
+def check_drift(series: Series, columns: int | None = None) -> None:
+    """Raises for the first column with seasons, a shift, a trend, or chains that disagree.
+
+    ``columns`` is how many the call checks in all, if it checks them one by one.
+    """
+    series, columns = series.within_seasons(), columns or len(series.names)
     for column, name in enumerate(series.names if series.n >= _FEWEST_ROWS else ()):
         ranking = series.ranking(column)
         if len(series.chain_starts) > 1:
             _check_chains(name, series, column)
         if (period := _season(ranking)) is not None:
             fault = f"has seasons: it repeats about every {period:,.{int(period < 20)}f} rows"
-            _refuse(name, fault, _DESEASON)
+            _refuse(name, fault, _name_period(period, series))
         _check_level(name, ranking, columns)
+
+
+def _name_period(rows: float, series: Series) -> Remedy:
+    """A cycle of the calendar, if the dates show one of about that length."""
+    period: object = round(rows) if abs(rows / round(rows) - 1) < 0.01 else round(rows, 1)
+    if series.times is not None and series.times.dtype.kind == "M":
+        days = rows * np.ptp(series.times) / np.timedelta64(1, "D") / series.chain_lengths.max()
+        period = next((x for x, span in CYCLE_DAYS.items() if abs(days / span - 1) < 0.1), period)
+    return Remedy(
+        f"Pass period={period!r}, which ustat.trend_test and ustat.change_test take too",
+        f"Pass --period {period}, as you would to run tuplestat trend or tuplestat change",
+    )
 
 
 def _refuse(name: Hashable, fault: str, remedy: str | Remedy, counter: bool = False) -> NoReturn:

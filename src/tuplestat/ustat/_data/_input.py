@@ -2,26 +2,60 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from tuplestat._core._checks import check_choice, check_integer
 from tuplestat._core._errors import InputError, Option, Remedy
+from tuplestat._core._result import to_plain
 from tuplestat._core._series._dates import Times, find_times, holds_dates
 from tuplestat._core._series._missing_codes import MissingCodes
 from tuplestat.ustat._data._columns import Named, as_floats, is_ordinal, number_labels
 from tuplestat.ustat._data._index import align_columns, align_labels
-from tuplestat.ustat._data._times import rows_apart, time_order, times_of_index
+from tuplestat.ustat._data._seasons import seasons_of
+from tuplestat.ustat._data._times import rows_apart, time_order, times_of_columns, times_of_index
 from tuplestat.ustat._data._types import Floats, Indices
 
 MAX_ROWS = 50_000_000
 LARGEST_VALUE = 1e60  # fourth powers, summed over pairs, must not overflow
 NAN_POLICIES = ("raise", "omit")
 
+_MOST_LAGS = 20_000
+
 Names = tuple[Hashable, ...]
+
+
+def recorded_options(
+    missing: Any = None, nan_policy: str = "raise", period: Any = None
+) -> dict[str, Any]:
+    """How a series was read, in types that a result can store."""
+    if np.iterable(missing) and not isinstance(missing, str):
+        missing = list(missing)
+    return {
+        "lag": None,
+        **to_plain({"missing": missing, "nan_policy": nan_policy, "period": period}),
+    }
+
+
+DEFAULT_OPTIONS = recorded_options()
+
+
+def as_lags(lag: Any) -> list[Any]:
+    """None, one lag or several, as a list."""
+    if not np.iterable(lag) or isinstance(lag, str):
+        return [None if lag is None else check_integer("lag", lag, 0)]
+    lags = [check_integer("lag", step, 0) for step in islice(lag, _MOST_LAGS + 1)]
+    if not 0 < len(set(lags)) == len(lags) <= _MOST_LAGS:
+        raise InputError(
+            "{option:name} must hold from 1 to {most:,} lags, each once.",
+            option=Option("lag"),
+            most=_MOST_LAGS,
+        )
+    return lags
 
 
 @dataclass
@@ -38,17 +72,48 @@ class Input:
     chain: Indices | None = None
     times: Times | None = None
     rows: Indices | None = None  # the latest given row that each one uses, if any has moved
+    clock: frozenset[Hashable] = frozenset()  # columns of numbers that tell the time, as years do
+    seasons: Indices | None = None
+    echoes: bool = False  # whether a column is paired with itself in the same season
+    options: Mapping[str, Any] = field(default_factory=DEFAULT_OPTIONS.copy)
+
+    @property
+    def chain_numbers(self) -> Indices:
+        return np.zeros(self.values.shape[1], np.intp) if self.chain is None else self.chain
+
+    def select(self, positions: Sequence[int]) -> Input:
+        names = tuple(self.names[j] for j in positions)
+        values = self.values[list(positions)]
+        return replace(self, names=names, values=values, used=range(len(names)), clock=frozenset())
+
+    def read_clock(self, *, orders: bool) -> None:
+        columns = dict(zip(self.names, self.values, strict=True))
+        if len(columns) > 1 and (found := times_of_columns(columns, self.chain_numbers)):
+            self.clock = frozenset(found[0])
+            if orders and self.times is None:
+                self.times = found[1]
+                self.take(time_order(self.times, self.chain_numbers))
+
+    def read_seasons(self, period: object) -> None:
+        times = self.times
+        if isinstance(period, str) and self.indexes and getattr(self.indexes[0], "tz", None):
+            times = np.asarray(self.indexes[0].tz_localize(None))  # days follow the local clock
+            times = times if self.rows is None else times[self.rows]
+        self.seasons = seasons_of(period, times, self.chain_numbers)
+        self.options = {**self.options, "period": to_plain(period)}
 
     def take(self, rows: Indices) -> None:
         self.values = self.values[:, rows]
         self.rows = rows if self.rows is None else self.rows[rows]
         self.chain = None if self.chain is None else self.chain[rows]
         self.times = None if self.times is None else self.times[rows]
+        self.seasons = None if self.seasons is None else self.seasons[rows]
 
     def _step(self, lag: int, holidays: bool = False) -> Floats:
         """Keeps the rows that have one ``lag`` steps before them, and gives the values there."""
-        chain = np.zeros(self.values.shape[1], np.intp) if self.chain is None else self.chain
-        earlier, later = rows_apart(chain, self.times, lag, holidays=holidays)
+        earlier, later = rows_apart(self.chain_numbers, self.times, lag, holidays=holidays)
+        if self.seasons is not None and np.array_equal(self.values[0], self.values[-1], True):
+            self.echoes = bool(np.mean(self.seasons[earlier] == self.seasons[later]) > 0.5)
         before = self.values[:, earlier]
         self.take(later)
         return before
@@ -58,6 +123,9 @@ class Input:
         self.values = self.values - before
 
     def pair(self, lag: int) -> None:
+        if 0 < len(self.clock) < len(self.names):
+            kept = self.select([j for j, name in enumerate(self.names) if name not in self.clock])
+            self.names, self.values, self.clock = kept.names, kept.values, kept.clock
         if len(self.names) > 2:
             raise InputError(
                 "{option:name} needs one or two columns, not {names}. {remedy}.",
@@ -65,9 +133,11 @@ class Input:
                 names=list(self.names),
                 remedy=Remedy("Select them", "Use --columns"),
             )
-        before = self._step(check_integer("lag", lag))
         old = self.names[0], self.names[-1]
-        self.names, self.used = (old[0], f"{old[1]}[t+{lag}]"), (0, 1)
+        lag = check_integer("lag", lag, int(old[0] == old[1]))
+        before = self._step(lag)
+        self.options = {**self.options, "lag": lag}
+        self.names, self.used = (old[0], f"{old[1]}[t+{lag}]" if lag else old[1]), (0, 1)
         self.ordinal = frozenset(self.names[j] for j in (0, 1) if old[j] in self.ordinal)
         self.values = np.array([before[0], self.values[-1]])
 
@@ -170,6 +240,7 @@ def read_input(
     for j in sorted(wanted):
         _check_values(names[j], columns[j], codes, omits)
     found = Input(names, np.array(columns), ordinal, wanted, omits, n, indexes)
+    found.options = recorded_options(missing, nan_policy)
     if labels is not None:
         found.chain = number_labels(labels, n, "chains")
     if ordered and indexes:
@@ -177,9 +248,7 @@ def read_input(
     if ordered and found.times is None and named is not given:
         found.times = (find_times(dict(given)) or (None, None))[1]
     if found.times is not None:
-        order = time_order(
-            found.times, np.zeros(n, np.intp) if found.chain is None else found.chain
-        )
+        order = time_order(found.times, found.chain_numbers)
         if (np.diff(order) != 1).any():
             found.take(order)
     elif found.chain is not None and (np.diff(found.chain) < 0).any():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -13,8 +13,16 @@ from tuplestat._core._series._dates import Times
 from tuplestat._core._series._missing_codes import may_be_code
 from tuplestat.ustat._data._columns import check_one_a_row, named_columns, unstack_chains
 from tuplestat.ustat._data._index import align_labels
-from tuplestat.ustat._data._input import LARGEST_VALUE, MAX_ROWS, Input, Names, read_input
+from tuplestat.ustat._data._input import (
+    DEFAULT_OPTIONS,
+    LARGEST_VALUE,
+    MAX_ROWS,
+    Input,
+    Names,
+    read_input,
+)
 from tuplestat.ustat._data._ranking import Ranking
+from tuplestat.ustat._data._seasons import numbered, ranks_within
 from tuplestat.ustat._data._types import Floats, Indices, Mask
 
 Made = TypeVar("Made")
@@ -32,6 +40,11 @@ class Series:
     ordinal: frozenset[Hashable] = frozenset()  # the columns that hold places in a declared order
     kept_rows: Mask | None = field(default=None, repr=False)  # of the input, if some were dropped
     indexes: tuple[Any, ...] = field(default=(), repr=False)  # pandas' names for the input's rows
+    clock: frozenset[Hashable] = frozenset()  # the columns that tell the time
+    seasons: Indices | None = field(default=None, repr=False)  # each row's, from 0
+    echoes: bool = False  # whether a column is paired with itself in the same season
+    inflation: float = 1.0  # of any variance, where values are ranks within seasons
+    options: Mapping[str, Any] = field(default_factory=DEFAULT_OPTIONS.copy)  # how it was read
     _rankings: dict[Hashable, Ranking] = field(default_factory=dict, repr=False)
     _memos: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
@@ -77,6 +90,30 @@ class Series:
         memos: dict[Hashable, Any] = self.remember(names, dict)
         return replace(self, columns=columns, names=names, _memos=memos)
 
+    def measured(self) -> list[int]:
+        """The positions of the columns that do not tell the time."""
+        return [j for j, name in enumerate(self.names) if name not in self.clock]
+
+    def within_seasons(self) -> Series:
+        """The series without its seasons: each value is replaced by its rank in its own."""
+        if (seasons := self.seasons) is None:
+            return self
+
+        def ranked() -> Series:
+            ranks = [ranks_within(self.ranking(j), seasons) for j in range(len(self.names))]
+            for name, column in zip(self.names, ranks, strict=True):
+                if np.ptp(column) == 0:
+                    raise ValueError(f"Column {name!r} is constant within each of its seasons.")
+            # A season's ranks have a fixed sum. That costs a row, and makes them oppose each other.
+            count = int(seasons.max()) + 1
+            inflation = self.n / max(self.n - count, 1) + self.echoes * count**2 / self.n
+            columns = _read_only(np.array(ranks))
+            return replace(
+                self.bare(), columns=columns, seasons=None, ordinal=frozenset(), inflation=inflation
+            )
+
+        return self.remember("within seasons", ranked)
+
     def bare(self) -> Series:
         """The same data, for whoever must not keep the shared work alive."""
         return replace(self, _rankings={}, _memos={})
@@ -90,6 +127,8 @@ class Series:
             starts[starts < kept.sum()],
             times=None if self.times is None else self.times[kept],
             ordinal=self.ordinal,
+            seasons=None if self.seasons is None else self.seasons[kept],
+            inflation=self.inflation,
         )
 
     def align(self, labels: Any, what: str = "The array") -> NDArray[Any]:
@@ -147,7 +186,8 @@ def as_series(
     *,
     missing: Any = None,
     nan_policy: str = "raise",
-    lag: int | None = None,
+    lag: Any = None,
+    period: object = None,
     blocks: object = "auto",
     used: Callable[[Series], Collection[int]] | None = None,
 ) -> Series:
@@ -158,23 +198,49 @@ def as_series(
     if isinstance(x, Series):
         return x
     is_default = chains is None and missing is None and lag is None and nan_policy == "raise"
+    is_default = is_default and period is None
     if is_default and type(x) is np.ndarray and (plain := _of_plain_array(x, name)):
         return plain
+    table = read_table(
+        x,
+        chains,
+        name,
+        missing=missing,
+        nan_policy=nan_policy,
+        period=period,
+        blocks=blocks if lag is None else "auto",
+        used=used if lag is None else None,
+    )
+    return _finish(table, lag)
+
+
+def read_table(
+    x: object,
+    chains: object = None,
+    name: str = "x",
+    *,
+    missing: Any = None,
+    nan_policy: str = "raise",
+    period: object = None,
+    blocks: object = "auto",
+    used: Callable[[Series], Collection[int]] | None = None,
+) -> Input:
+    """What `as_series` has before it forms pairs and closes the gaps."""
     x, chains = unstack_chains(x, chains, name)
 
     def positions(names: Names) -> Collection[int]:
         assert used is not None
         return used(Series(np.empty((len(names), 0)), names, np.zeros(1, np.intp)))
 
+    named, ordered = named_columns(x, name), period is not None or _needs_order(blocks)
     found = read_input(
-        named_columns(x, name),
-        chains,
-        missing,
-        nan_policy,
-        used=None if used is None or lag is not None else positions,
-        ordered=lag is not None or _needs_order(blocks),
+        named, chains, missing, nan_policy, used=positions if used else None, ordered=ordered
     )
-    return _finish(found, lag)
+    # `read_series` marks its frames, whose order it has settled.
+    found.read_clock(orders=ordered and "time" not in getattr(named[0][1], "attrs", ()))
+    if period is not None:
+        found.read_seasons(period)
+    return found
 
 
 def paired_series(
@@ -184,10 +250,14 @@ def paired_series(
     *,
     missing: Any = None,
     nan_policy: str = "raise",
-    lag: int | None = None,
+    lag: Any = None,
+    period: object = None,
     blocks: object = "auto",
 ) -> Series:
-    """Two single columns side by side, paired by their indexes, or else by position."""
+    """Two single columns side by side, paired by their indexes, or else by position.
+
+    With a period, they are ranked within their seasons.
+    """
     pair, labels = [], []
     for name, values in (("x", x), ("y", y)):
         values, own = unstack_chains(values, chains, name)
@@ -198,13 +268,18 @@ def paired_series(
         labels.append(own)
     if labels[0] is not labels[1] and not np.array_equal(*labels):
         raise ValueError("x and y must have the same numbers of chains and of draws.")
-    if pair[0][0] == pair[1][0]:
+    is_own_past = lag is not None and pair[0][1] is pair[1][1]
+    if is_own_past:
+        del pair[1]
+    elif pair[0][0] == pair[1][0]:
         pair = [("x", pair[0][1]), ("y", pair[1][1])]
-    ordered = lag is not None or _needs_order(blocks)
+    ordered = lag is not None or period is not None or _needs_order(blocks)
     found = read_input(pair, labels[0], missing, nan_policy, ordered=ordered)
-    if len(found.names) != 2:
+    if len(found.names) != len(pair):
         raise TypeError("x and y must both hold numbers, but one holds dates or labels chains.")
-    return _finish(found, lag)
+    if period is not None:
+        found.read_seasons(period)
+    return _finish(found, lag).within_seasons()
 
 
 def _finish(found: Input, lag: int | None) -> Series:
@@ -230,6 +305,10 @@ def _finish(found: Input, lag: int | None) -> Series:
         ordinal=found.ordinal,
         kept_rows=kept_rows,
         indexes=found.indexes,
+        clock=found.clock,
+        seasons=None if found.seasons is None else numbered(found.seasons, found.options["period"]),
+        echoes=found.echoes,
+        options=found.options,
     )
 
 

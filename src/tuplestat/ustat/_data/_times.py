@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,20 @@ def times_of_index(index: Any, chains: object) -> Times | None:
         if level.dtype.kind in "iuf" and str(name).lower() in _TIME_NAMES:
             return np.asarray(level, float)
     return None
+
+
+def times_of_columns(columns: Mapping[Any, Any], chain: Indices) -> tuple[list[Any], Times] | None:
+    """Columns of numbers that are named as the time, and give each row of a chain its own."""
+    named = {name: values for name, values in columns.items() if isinstance(name, str)}
+    found = find_times(named, numbered=True)
+    for name in named:
+        if found is None and name.lower() in ("draw", "iteration"):
+            found = [name], named[name]
+    if found is None or len(found[0]) == len(columns) or (found[1] != found[1]).any():
+        return None
+    order = np.lexsort([found[1], chain])
+    times = found[1][order]
+    return None if ((times[1:] == times[:-1]) & (np.diff(chain[order]) == 0)).any() else found
 
 
 def time_order(times: Times, chain: Indices) -> Indices:

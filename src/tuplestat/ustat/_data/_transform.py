@@ -11,8 +11,8 @@ import numpy as np
 from tuplestat._core._checks import check_choice
 from tuplestat._core._errors import InputError, Remedy
 from tuplestat._core._series._dates import Times
-from tuplestat.ustat._data._columns import named_columns, unstack_chains
-from tuplestat.ustat._data._input import Input, read_input
+from tuplestat.ustat._data._input import Input
+from tuplestat.ustat._data._series import read_table
 from tuplestat.ustat._data._types import Floats, Indices
 
 # Each change, and what a report calls its values.
@@ -77,16 +77,9 @@ def transform(
     >>> steps.columns["x"].tolist(), steps.chains.tolist(), steps.rows.tolist()
     ([1.0, 2.0, 3.0], [0, 0, 1], [1, 2, 4])
     """
-    x, chains = unstack_chains(x, chains, "x")
-    found = read_input(named_columns(x, "x"), chains, missing, nan_policy)
+    found = read_table(x, chains, missing=missing, nan_policy=nan_policy)
     if change is not None:
-        check_choice("change", change, CHANGES)
-        for name in found.ordinal:
-            raise ValueError(f"Column {name!r} holds ordered categories, which have no changes.")
-        if change == "log_returns":
-            _check_positive(found)
-            found.values = np.log(found.values)
-        found.difference()
+        apply_change(found, change)
     if lag is not None:
         found.pair(lag)
     found.close_up()
@@ -98,6 +91,16 @@ def transform(
     }
     rows = np.arange(found.n_given) if found.rows is None else found.rows
     return Transformed(columns, found.chain, rows, found.times)
+
+
+def apply_change(found: Input, change: str) -> None:
+    check_choice("change", change, CHANGES)
+    for name in found.ordinal:
+        raise ValueError(f"Column {name!r} holds ordered categories, which have no changes.")
+    if change == "log_returns":
+        _check_positive(found)
+        found.values = np.log(found.values)
+    found.difference()
 
 
 def _categories(places: Floats) -> Any:

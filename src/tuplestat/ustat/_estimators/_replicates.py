@@ -45,7 +45,7 @@ class Draws:
     """Weights in batches. Each has its own seed, so threads and kernels cannot change them."""
 
     def __init__(self, scheme: Weights, total: int, seed: int, keep: bool = False) -> None:
-        self.scheme, self.total, self._seed = scheme, total, seed
+        self.scheme, self.total, self.seed = scheme, total, seed
         self._kept: dict[tuple[int, int], Floats] = {}
         self._room = _MOST_KEPT_WEIGHTS if keep else 0
 
@@ -55,7 +55,7 @@ class Draws:
 
     def batch(self, count: int, first: int) -> Floats:
         if (weights := self._kept.get((count, first))) is None:
-            rng = np.random.default_rng([self._seed, first])
+            rng = np.random.default_rng([self.seed, first])
             size = min(self.firsts(count).step, self.total - first)
             weights = self.scheme.draw_columns(rng, count, size)
             if weights.size <= self._room:

@@ -88,7 +88,7 @@ class Spearman(UStatistic):
         count, n_crossed = len(lengths), int(lengths @ lengths)
         if n_crossed > max(_MOST_CROSSED_ROWS, self._n):
             raise InputError(
-                "'spearman_u' takes at most {most:,} blocks, unless their squared lengths sum to "
+                "Spearman's rho takes at most {most:,} blocks, unless their squared lengths sum to "
                 "under {limit:,}; these {count:,} blocks give {crossed:,}. "
                 "Use longer blocks, or {default}.",
                 most=_MOST_MATRIX_BLOCKS,

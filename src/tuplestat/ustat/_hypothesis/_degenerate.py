@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -15,13 +16,14 @@ from tuplestat.ustat._hypothesis._first_order import first_order_verdict
 from tuplestat.ustat._hypothesis._options import ResamplingOptions
 from tuplestat.ustat._hypothesis._projection import CLAIMS, projected_verdict
 from tuplestat.ustat._hypothesis._resampler import MOST_UNITS, Resampler
-from tuplestat.ustat._hypothesis._result import HypothesisResult
+from tuplestat.ustat._hypothesis._result import HypothesisResult, takes_several_lags
 from tuplestat.ustat._kernels._catalog import as_kernel
 
 _MAX_PROJECTION = 5
 _MAX_ENTRIES = 1_000_000
 
 
+@takes_several_lags
 def degenerate_test(
     x: ArrayLike,
     kernel: object,
@@ -33,7 +35,8 @@ def degenerate_test(
     weights: object = "signs",
     n_resamples: int = 1999,
     chains: ArrayLike | None = None,
-    lag: int | None = None,
+    lag: int | Iterable[int] | None = None,
+    period: float | str | None = None,
     missing: Any = None,
     nan_policy: str = "raise",
     assume_stationary: bool = False,
@@ -57,7 +60,11 @@ def degenerate_test(
         The sign of the kernel's mean when the null hypothesis fails.
     method, blocks, weights, n_resamples, chains, assume_stationary, rng, workers
         As for `symmetry_test`.
-    lag, missing, nan_policy
+    lag : int or list of int, optional
+        As for `bootstrap`. A list gives the most significant lag, with a family-wise p-value.
+    period : number or str, optional
+        As for `symmetry_test`.
+    missing, nan_policy
         As for `bootstrap`.
     progress : bool
         Show a progress bar when the work looks long.
@@ -75,7 +82,9 @@ def degenerate_test(
     True
     """
     series, chosen = (
-        as_series(x, chains, lag=lag, missing=missing, nan_policy=nan_policy, blocks=blocks),
+        as_series(
+            x, chains, lag=lag, period=period, missing=missing, nan_policy=nan_policy, blocks=blocks
+        ),
         as_kernel(kernel),
     )
     order = check_integer("projection", projection, 1, _MAX_PROJECTION)

@@ -11,6 +11,7 @@ from tuplestat.ustat._blocks._weights import efron
 from tuplestat.ustat._estimators._estimator import Estimator, Run
 from tuplestat.ustat._estimators._moments import Mean
 from tuplestat.ustat._estimators._replicates import Blocked, Draws, replicate
+from tuplestat.ustat._estimators._seasonal import over_whole_cycles
 from tuplestat.ustat._hypothesis._resampler import Resampler, Verdict
 from tuplestat.ustat._intervals import DegenerateError, normal_pvalue, pvalue, summarise
 from tuplestat.ustat._kernels._kernel import Kernel
@@ -21,12 +22,13 @@ def first_order_verdict(
 ) -> Verdict:
     """The default p-value is the one that the kernel's bootstrap would give."""
     series, options = resampler.series, resampler.options
-    choice = Choice(resampler.blocks)
+    choice, estimator = Choice(resampler.blocks), over_whole_cycles(estimator, series)
     if resampler.chooses_blocks:
         choice = kernel.choose_blocks(series, estimator, estimator.influence())
         resampler.blocks = choice.blocks
     kept, labels = choice.blocks.restrict(series)
-    blocked = Blocked.of(estimator if kept is series else kernel.bind(kept, run), labels)
+    on_kept = estimator if kept is series else over_whole_cycles(kernel.bind(kept, run), kept)
+    blocked = Blocked.of(on_kept, labels)
     count, shares = len(blocked.influence), np.bincount(labels) / kept.n
     effects = blocked.influence * (count - 1) / (count - degree)
     (verdict,) = resampler.ranked([blocked.centre * shares + effects])

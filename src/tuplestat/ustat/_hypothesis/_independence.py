@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -13,7 +14,7 @@ from tuplestat.ustat._data._series import paired_series
 from tuplestat.ustat._estimators import _dependence
 from tuplestat.ustat._hypothesis._options import ResamplingOptions
 from tuplestat.ustat._hypothesis._resampler import Resampler
-from tuplestat.ustat._hypothesis._result import HypothesisResult
+from tuplestat.ustat._hypothesis._result import HypothesisResult, takes_several_lags
 from tuplestat.ustat._hypothesis._sums import memory_of
 
 # The name printed, the exact statistic, the scores, and the units of their centred product.
@@ -28,6 +29,7 @@ MEASURES = {
 }
 
 
+@takes_several_lags
 def independence_test(
     x: ArrayLike,
     y: ArrayLike,
@@ -38,7 +40,8 @@ def independence_test(
     weights: object = "signs",
     n_resamples: int = 1999,
     chains: ArrayLike | None = None,
-    lag: int | None = None,
+    lag: int | Iterable[int] | None = None,
+    period: float | str | None = None,
     missing: Any = None,
     nan_policy: str = "raise",
     assume_stationary: bool = False,
@@ -57,7 +60,11 @@ def independence_test(
         Hoeffding's D uses only the ranks. The distance covariance uses the values.
     method, blocks, weights, n_resamples, chains, assume_stationary, rng, workers
         As for `symmetry_test`.
-    lag, missing, nan_policy
+    lag : int or list of int, optional
+        As for `bootstrap`. A list gives the most significant lag, with a family-wise p-value.
+    period : number or str, optional
+        As for `bootstrap`, but values are ranked within their seasons first.
+    missing, nan_policy
         As for `bootstrap`.
 
     Returns
@@ -73,7 +80,7 @@ def independence_test(
     """
     name, exact, scores, scale = MEASURES[check_choice("statistic", statistic, MEASURES)]
     series = paired_series(
-        x, y, chains, lag=lag, missing=missing, nan_policy=nan_policy, blocks=blocks
+        x, y, chains, lag=lag, period=period, missing=missing, nan_policy=nan_policy, blocks=blocks
     )
     if statistic != "hoeffding":
         series.require_distances(repr(statistic))
@@ -99,9 +106,9 @@ def independence_test(
     shortfall = series.n / max(float(products @ products), 1.0)
     return resampler.result(
         "Independence test",
-        resampler.compare([sums], math.sqrt(max(1.0, shortfall))),
+        resampler.compare([sums], series.inflation * math.sqrt(max(1.0, shortfall))),
         null_hypothesis="{} and {} are independent at equal times".format(*series.names),
-        statistic_name=name,
+        statistic_name=name + " within seasons" * (period is not None),
         statistic=exact(first, second),
         settings={"statistic": statistic},
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -12,10 +13,11 @@ from tuplestat.ustat._hypothesis._first_order import first_order_verdict
 from tuplestat.ustat._hypothesis._options import ResamplingOptions
 from tuplestat.ustat._hypothesis._projection import CLAIMS
 from tuplestat.ustat._hypothesis._resampler import Resampler
-from tuplestat.ustat._hypothesis._result import HypothesisResult
+from tuplestat.ustat._hypothesis._result import HypothesisResult, takes_several_lags
 from tuplestat.ustat._kernels._catalog import as_kernel
 
 
+@takes_several_lags
 def kendall_test(
     x: ArrayLike,
     y: ArrayLike,
@@ -26,7 +28,8 @@ def kendall_test(
     weights: object = "signs",
     n_resamples: int = 1999,
     chains: ArrayLike | None = None,
-    lag: int | None = None,
+    lag: int | Iterable[int] | None = None,
+    period: float | str | None = None,
     missing: Any = None,
     nan_policy: str = "raise",
     assume_stationary: bool = False,
@@ -46,7 +49,11 @@ def kendall_test(
         The sign of tau when the null hypothesis fails.
     method, blocks, weights, n_resamples, chains, assume_stationary, rng, workers
         As for `symmetry_test`.
-    lag, missing, nan_policy
+    lag : int or list of int, optional
+        As for `bootstrap`. A list gives the most significant lag, with a family-wise p-value.
+    period : number or str, optional
+        As for `bootstrap`, but values are ranked within their seasons first.
+    missing, nan_policy
         As for `bootstrap`.
 
     Returns
@@ -61,7 +68,7 @@ def kendall_test(
     True
     """
     series = paired_series(
-        x, y, chains, lag=lag, missing=missing, nan_policy=nan_policy, blocks=blocks
+        x, y, chains, lag=lag, period=period, missing=missing, nan_policy=nan_policy, blocks=blocks
     )
     options = ResamplingOptions(
         method=method,
@@ -80,7 +87,7 @@ def kendall_test(
         "Kendall test",
         first_order_verdict(kernel, tau, 2, resampler, run),
         null_hypothesis="tau of {} and {} {}".format(*series.names, CLAIMS[alternative]),
-        statistic_name="Kendall's tau-b",
+        statistic_name="Kendall's tau-b" + " within seasons" * (period is not None),
         statistic=min(1.0, max(-1.0, tau.value())),
         settings={"projection": 1},
     )

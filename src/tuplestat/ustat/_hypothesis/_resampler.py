@@ -12,7 +12,7 @@ import numpy as np
 from tuplestat._core._threads import map_tasks
 from tuplestat.ustat._blocks import Blocks
 from tuplestat.ustat._blocks._automatic import merge_units, merged_blocks
-from tuplestat.ustat._blocks._rules import is_automatic, require_length, resolve_blocks
+from tuplestat.ustat._blocks._rules import cycles, is_automatic, require_length, resolve_blocks
 from tuplestat.ustat._data._drift import check_drift
 from tuplestat.ustat._data._series import Series
 from tuplestat.ustat._data._types import Floats, Indices
@@ -65,9 +65,10 @@ class Resampler:
             require_length(series, _FEWEST_TEST_BLOCKS)
             if not options.assume_stationary:
                 check_drift(series)
-            most = min(most_units, _AUTO_UNITS, series.n)
+            pieces = np.arange(series.n) if series.seasons is None else _whole_cycles(series)
+            most = min(most_units, _AUTO_UNITS, int(pieces[-1]) + 1)
             self.chooses_blocks = len(series.chain_starts) < most
-            found = Blocks(merge_units(np.arange(series.n), series, most), "auto", "whole chains")
+            found = Blocks(merge_units(pieces, series, most), "auto", "whole chains")
         else:
             found = resolve_blocks(
                 options.blocks, series, fewest=_FEWEST_TEST_BLOCKS, rng=options.generator
@@ -83,7 +84,8 @@ class Resampler:
     def choose_blocks(self, kappa: float, skewness: float = 0.0) -> None:
         """Merges the units for a memory of ``kappa`` units, unless the user chose the blocks."""
         if self.chooses_blocks:
-            self.blocks = merged_blocks(self.units, "runs of rows", kappa, self.series)
+            what = "runs of rows" if self.series.seasons is None else "whole seasonal cycles"
+            self.blocks = merged_blocks(self.units, what, kappa, self.series)
             self.block_of = self.blocks.labels[np.cumsum(self.lengths) - 1]
             self._divisor = memory_divisor(kappa, len(self.lengths), self.blocks.leftover, skewness)
 
@@ -146,6 +148,7 @@ class Resampler:
             null_distribution=np.sort(verdict.null),
             blocks=self.blocks.in_input_order(self.series),
             settings={
+                **self.series.options,
                 **(settings or {}),
                 "blocks": self.blocks.method,
                 **self.options.settings(),
@@ -175,6 +178,20 @@ class Resampler:
             return (1 + int(np.sum(side * (null - observed) >= -rounding))) / (1 + len(null))
 
         return Verdict(observed, null, self._sided(beyond))
+
+
+def _whole_cycles(series: Series) -> Indices:
+    """Labels for the cycles of the seasons, from each chain's first row."""
+    assert series.seasons is not None
+    first = np.repeat(series.seasons[series.chain_starts], series.chain_lengths)
+    age = (series.seasons - first) % (series.seasons.max() + 1)
+    labels = cycles(np.diff(age, append=0) < 0, series)
+    if labels[-1] + 1 < _FEWEST_TEST_BLOCKS:
+        raise ValueError(
+            f"This test needs {_FEWEST_TEST_BLOCKS} cycles of the seasons, and the series has "
+            f"{labels[-1] + 1}. Use a longer series, or test each season's anomalies."
+        )
+    return labels
 
 
 def _gross_pvalue(means: Floats, lengths: Floats) -> float:

@@ -36,6 +36,7 @@ def symmetry_test(
     weights: object = "signs",
     n_resamples: int = 1999,
     chains: ArrayLike | None = None,
+    period: float | str | None = None,
     missing: Any = None,
     nan_policy: str = "raise",
     assume_stationary: bool = False,
@@ -67,6 +68,8 @@ def symmetry_test(
         Of the replicates. "signs" flips whole blocks; any scheme of `ustat.weights` serves too.
     n_resamples : int
         The size of the null distribution.
+    period : number or str, optional
+        As for `bootstrap`. The law is that over whole cycles, of which the blocks are then made.
     chains, missing, nan_policy
         As for `bootstrap`.
     assume_stationary : bool
@@ -86,7 +89,10 @@ def symmetry_test(
     >>> ustat.symmetry_test(simulate.queue(2000, load=0.3)).pvalue < 0.01
     True
     """
-    series = as_series(x, chains, missing=missing, nan_policy=nan_policy, blocks=blocks)
+    series = as_series(
+        x, chains, period=period, missing=missing, nan_policy=nan_policy, blocks=blocks
+    )
+    series = series.select(series.measured())
     if len(series.names) != 1:
         raise ValueError(
             f"symmetry_test takes one column, but the data have {len(series.names)}: "

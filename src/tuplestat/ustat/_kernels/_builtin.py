@@ -27,7 +27,7 @@ _OF_RANKS = ("kendall", "kendall_a", "concordance", "spearman", "spearman_u", "h
 _KENDALLS = ("kendall", "kendall_a")
 NULLS = {
     **dict.fromkeys(("mean", "walsh_average", "covariance", "pearson"), 0.0),
-    **dict.fromkeys(("kendall", "kendall_a", "spearman_u"), 0.0),
+    **dict.fromkeys(("kendall", "kendall_a", "spearman", "spearman_u"), 0.0),
     **dict.fromkeys(("wilcoxon", "concordance"), 0.5),
 }
 
@@ -43,7 +43,7 @@ class BuiltinKernel(Kernel):
     ) -> None:
         self.name, self.degree, self.n_columns, self.bounds = name, degree, n_columns, bounds
         self.kind, self.make = name, make  # a copy may be renamed, but keeps its kind
-        self.is_self_contained = degree <= 2
+        self.is_self_contained = degree <= 2 and name != "spearman"
         self.needs_distances = name not in _OF_RANKS
 
     def __getstate__(self) -> dict[str, Any]:
@@ -73,9 +73,9 @@ class BuiltinKernel(Kernel):
         return NULLS.get(self.kind)
 
     def null_error(self, series: Series, estimator: Estimator) -> float | None:
-        if self.kind not in _KENDALLS:
+        if self.kind not in _KENDALLS or series.seasons is not None:
             return None
-        return kendall_null_error(
+        return math.sqrt(series.inflation) * kendall_null_error(
             series.ranking(0), series.ranking(1), estimator.influence(), self.kind == "kendall"
         )
 
@@ -92,6 +92,26 @@ def _kendall_b(series: Series) -> Estimator:
     if not untied:
         return tau_a
     return Smooth(lambda tau, x, y=1.0: tau / np.sqrt(x * y), [tau_a, *untied], "kendall")
+
+
+def _spearman(series: Series) -> Estimator:
+    """The correlation of midranks. Their sums of products mix kernels of degrees 3 and 2."""
+    series.require_variation()
+    n, rankings = series.n, (series.ranking(0), series.ranking(1))
+    parts: list[Estimator] = [_order_based.kendall_a(*rankings)]
+    if n == 2:
+        return parts[0]
+    parts.append(Spearman(series))
+    for j, ranking in enumerate(rankings):
+        if ranking.has_ties:
+            parts += [_order_based.untied(ranking), Spearman(series.select([j, j]))]
+
+    def correlation(*means: Floats) -> Floats:
+        pairs = zip(means[::2], means[1::2], strict=True)
+        both, *own = ((3 * two + (n - 2) * three) / (n + 1) for two, three in pairs)
+        return both / np.sqrt(math.prod(own))
+
+    return Smooth(correlation, parts, "spearman")
 
 
 def _pearson(series: Series) -> Estimator:
@@ -158,6 +178,7 @@ BUILTIN = {
         BuiltinKernel("kendall", 2, 2, CORRELATION, _kendall_b),
         BuiltinKernel("kendall_a", 2, 2, CORRELATION, _of_rankings(_order_based.kendall_a)),
         BuiltinKernel("concordance", 2, 2, SHARE, _of_rankings(_order_based.concordance)),
+        BuiltinKernel("spearman", 2, 2, CORRELATION, _spearman),
         BuiltinKernel("spearman_u", 3, 2, CORRELATION, Spearman),
         *(_value_only(name, degree) for name, degree in VALUE_ONLY.items()),
     )

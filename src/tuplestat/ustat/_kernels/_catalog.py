@@ -21,7 +21,7 @@ from tuplestat.ustat._kernels._distribution import (
     require_values,
 )
 from tuplestat.ustat._kernels._kernel import UNBOUNDED, Kernel
-from tuplestat.ustat._kernels._user import FunctionKernel, OnColumns, SmoothKernel
+from tuplestat.ustat._kernels._user import FunctionKernel, OnColumns, SmoothKernel, on_columns
 from tuplestat.ustat.summation import MAX_DEGREE
 
 NAMED: dict[str, Kernel] = {k.name: k for k in (*BUILTIN.values(), DISTANCE, *NAMED_QUANTILES)}
@@ -60,10 +60,6 @@ def _as_bounds(bounds: tuple[float, float]) -> tuple[float, float]:
     if np.shape(bounds) != (2,) or not float(bounds[0]) < float(bounds[1]):
         raise ValueError(f"bounds must be (low, high) with low < high, not {bounds!r}.")
     return float(bounds[0]), float(bounds[1])
-
-
-def _on_columns(inner: Kernel, columns: tuple[Hashable, ...]) -> Kernel:
-    return OnColumns(inner, columns, f"{inner.name}({', '.join(map(str, columns))})")
 
 
 def _check_function(function: Any) -> None:
@@ -130,7 +126,7 @@ def kernel(
         chosen = (columns,) if np.ndim(columns) == 0 else tuple(columns)  # type: ignore[arg-type]
         if not chosen:
             raise ValueError("columns is empty. Name at least one.")
-        made = _on_columns(made, chosen)
+        made = on_columns(made, chosen)
     if name is not None or bounds is not UNBOUNDED:
         made = copy.copy(made)
         made.name = made.name if name is None else str(name)
@@ -174,7 +170,8 @@ def smooth(
 def _derived(base: object, make: Callable[[Kernel], list[Kernel]]) -> list[Kernel]:
     inner = as_kernel(base)
     if isinstance(inner, OnColumns):
-        return [_on_columns(made, inner.columns) for made in _derived(inner.inner, make)]
+        bounded = kernel(inner.inner, bounds=inner.bounds)
+        return [on_columns(made, inner.columns) for made in _derived(bounded, make)]
     require_values(inner)
     return make(inner)
 

@@ -78,7 +78,7 @@ class ShareKernel(Kernel):
     bounds = SHARE
 
     def __post_init__(self) -> None:
-        self.place = self.limit
+        self.place, self.n_columns = self.limit, self.inner.n_columns
 
     def _bind(self, series: Series, run: Run) -> Estimator:
         values = _values_of(self.inner, series, run)
@@ -189,7 +189,10 @@ def _pooled(knots: Floats, size: int) -> Floats:
     # The outer knots reach as far as they did, along the slopes next to them.
     reach = knots[0, [0, -1]] - linear[[0, -1]]
     slopes = (values[[1, -1]] - values[[0, -2]]) / (linear[[1, -1]] - linear[[0, -2]])
-    first, last = np.array([knots[0, [0, -1]], values[[0, -1]] + slopes * reach]).T
+    rise, room = slopes * reach, np.abs(knots[1, [0, -1]] - values[[0, -1]])
+    while (over := np.abs(rise) > room).any():  # stay within the values, but tell no row's
+        rise[over] *= 0.5 * (room[over] > 0)
+    first, last = np.array([knots[0, [0, -1]], values[[0, -1]] + rise]).T
     return np.column_stack([first, np.array([linear, values]), last])
 
 
@@ -220,6 +223,7 @@ def _qn_share(n: int) -> float:
 
 
 NAMED_QUANTILES = (
+    QuantileKernel(BUILTIN["mean"], 0.5, "median"),
     QuantileKernel(BUILTIN["walsh_average"], 0.5, "hodges_lehmann"),
     QuantileKernel(BUILTIN["gini_mean_difference"], _qn_share, "qn", _QN_FACTOR),
 )

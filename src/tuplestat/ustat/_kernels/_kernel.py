@@ -44,7 +44,7 @@ class Kernel(ABC):
                 )
                 if width > 1
                 else Remedy(
-                    "To pair a series with its own past, pass ustat.transform(x, lag=1).columns",
+                    "To pair a series with its own past, pass lag=1",
                     "To pair a series with its own past, pass --lag 1",
                 )
             )

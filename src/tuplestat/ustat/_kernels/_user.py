@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from itertools import combinations, product
 from typing import Any
 
 from tuplestat.ustat._blocks._automatic import Choice
@@ -16,6 +17,8 @@ from tuplestat.ustat._estimators._sampled import SampledStatistic
 from tuplestat.ustat._estimators._smooth import Smooth
 from tuplestat.ustat._estimators._tiles import Tiles
 from tuplestat.ustat._kernels._kernel import UNBOUNDED, Kernel
+
+MAX_MATRIX_COLUMNS = 200
 
 
 def samples_tuples(tile: Tiles, run: Run) -> bool:
@@ -100,3 +103,45 @@ class OnColumns(Kernel):
 
     def columns_used(self, series: Series) -> set[int]:
         return {series.position(column) for column in self.columns}
+
+
+def on_columns(inner: Kernel, columns: tuple[Hashable, ...]) -> Kernel:
+    return OnColumns(inner, columns, f"{inner.name}({', '.join(map(str, columns))})")
+
+
+@dataclass(repr=False, eq=False)
+class KendallPairs(Kernel):
+    """Stands for tau between every two columns, or between each and its own future."""
+
+    tau: Kernel
+    crossed: bool
+    name = "kendall"
+
+    def _bind(self, series: Series, run: Run) -> Estimator:
+        return self.tau.bind(series, run)
+
+    def members(self, series: Series, lagged: bool) -> list[Kernel]:
+        names, fewest = [series.names[j] for j in series.measured()], 1 if lagged else 2
+        if not self.crossed:
+            return [on_columns(self.tau, (x,)) for x in names] if len(names) > 1 else [self.tau]
+        names = names if len(names) >= fewest else list(series.names)
+        if not fewest <= len(names) <= MAX_MATRIX_COLUMNS:
+            raise ValueError(
+                f"The matrix needs from 2 to {MAX_MATRIX_COLUMNS} columns, not {len(names):,}."
+            )
+        pairs = product(names, names) if lagged else combinations(names, 2)
+        return [on_columns(self.tau, pair) for pair in pairs]
+
+
+def members_of(kernel: Kernel, series: Series, lagged: bool) -> list[Kernel]:
+    """A kernel of one column is mapped over several. Columns that tell the time are passed over."""
+    if isinstance(kernel, KendallPairs):
+        return kernel.members(series, lagged)
+    inner, names = kernel, tuple(series.names[j] for j in series.measured())
+    if isinstance(kernel, OnColumns):
+        inner, names = kernel.inner, kernel.columns
+    if lagged or inner.n_columns in (None, len(series.names if inner is kernel else names)):
+        return [kernel]
+    if inner.n_columns == 1:
+        return [on_columns(inner, (name,)) for name in names]
+    return [on_columns(inner, names) if inner.n_columns == len(names) else kernel]
