@@ -148,6 +148,16 @@ HARDER = {
 }
 
 
+# Rows and period: 20 years of months, 5 years of them, and 4 years of days.
+CALENDARS = ((240, 12), (60, 12), (1460, 365))
+
+
+def seasonal(anomalies: np.ndarray, period: int) -> np.ndarray:
+    """Under a season in the level, of three deviations, and one in the spread."""
+    angles = 2 * np.pi * np.arange(len(anomalies)) / period
+    return 3 * np.sin(angles) + (1 + 0.5 * np.cos(angles)) * anomalies
+
+
 def print_line(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 

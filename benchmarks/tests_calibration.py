@@ -12,7 +12,7 @@ from itertools import combinations
 import _timing  # noqa: F401  # isort: skip
 
 import numpy as np
-from _chains import CHAINS, long_run, print_header, print_line, run_parts
+from _chains import CALENDARS, CHAINS, long_run, print_header, print_line, run_parts, seasonal
 from scipy import special, stats
 
 from tuplestat import simulate, ustat
@@ -225,9 +225,14 @@ def families(samples):
         return kendall_family(x, [*combinations(range(columns), 2)], rng)
 
     def lags(effect, rng):
-        x = rng.standard_normal(525)
-        x = np.lib.stride_tricks.sliding_window_view(x[5:] + effect * x[:-5], 21)
-        return kendall_family(x, [(0, lag) for lag in range(1, 21)], rng)
+        x = rng.standard_normal(505)
+        x = x[5:] + effect * x[:-5]
+
+        def test(**options):
+            return ustat.autocorrelation(x, 20, progress=False, **options).sup_test()
+
+        classical = min(stats.kendalltau(x[:-k], x[k:]).pvalue for k in range(1, 21))
+        return [pvalue(test, rng=rng), 20 * classical]
 
     def means(name, n, effect, rng):
         chain = CHAINS[name]
@@ -243,7 +248,7 @@ def families(samples):
             0.3,
             0.5,
         ),
-        ("Kendall, 20 lags of 500 independent rows", lags, 0.2, 0.5),
+        ("Autocorrelation, 20 lags of 500 independent rows", lags, 0.2, 0.5),
         ("Kendall, 6 columns of AR(1), 0.9, 500", partial(matrix, "AR(1), 0.9", 500, 6), 0.6, 0.5),
         ("10 means of 250 independent rows", partial(means, "independent", 250), 0.23, 1),
         ("10 means of hidden Markov, 500", partial(means, "hidden Markov", 500), 1.5, 1),
@@ -329,5 +334,22 @@ def nulls(samples):
         print_rates(samples, label, partial(uncorrelated, draw), EFFECT)
 
 
+def seasons(samples):
+    """Two series under one season, whose anomalies are independent."""
+
+    def sample(name, n, period, effect, rng):
+        x, y = CHAINS[name].draw(n, rng), CHAINS[name].draw(n, rng)
+        x, y = seasonal(x, period), seasonal(y + effect * x, period)
+        tests = (ustat.kendall_test, ustat.independence_test)
+        ours = (pvalue(test, x, y, period=period, rng=rng) for test in tests)
+        return [*ours, stats.kendalltau(x, y).pvalue]
+
+    print_header("Anomalies; rows, period", "Kendall", "Hoeffding", "scipy's Kendall", "Refused")
+    for n, period in CALENDARS:
+        for name in ("independent", "AR(1), 0.5", "AR(1), 0.9")[: 2 if n < 100 else 3]:
+            label = f"{name}; {n:,}, {period}"
+            print_rates(samples, label, partial(sample, name, n, period), EFFECT, power_share=0.2)
+
+
 if __name__ == "__main__":
-    run_parts(defaults, kernels, settings, kendall, families, nulls)
+    run_parts(defaults, kernels, settings, kendall, families, nulls, seasons)

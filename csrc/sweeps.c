@@ -95,8 +95,9 @@ static void inversion_sweep(ptrdiff_t n, ptrdiff_t first, ptrdiff_t stop, const 
 }
 
 /* The items hold the ranks from `least` up. Count the pairs across the middle rank, and recurse. */
-static void split_inversions(ptrdiff_t n, int least, int *items, int *spare, ptrdiff_t n_blocks,
-                             double *TS_RESTRICT running, double *TS_RESTRICT out) {
+static void split_inversions(ptrdiff_t n, int least, int recurse, int *items, int *spare,
+                             ptrdiff_t n_blocks, double *TS_RESTRICT running,
+                             double *TS_RESTRICT out) {
     if (n <= FEW_ITEMS) {
         for (ptrdiff_t s = 1; s < n; s++) {
             double *row = out + n_blocks * items[2 * s + 1];
@@ -126,13 +127,9 @@ static void split_inversions(ptrdiff_t n, int least, int *items, int *spare, ptr
         }
     }
     memcpy(items + 2 * n_low, spare, 2 * n_high * sizeof *items);
-    split_inversions(n_low, least, items, spare, n_blocks, running, out);
-    split_inversions(n_high, middle, items + 2 * n_low, spare, n_blocks, running, out);
-}
-
-static void inversion_matrix(ptrdiff_t n, int *items, int *spare, ptrdiff_t n_blocks,
-                             double *running, double *out) {
-    split_inversions(n, 0, items, spare, n_blocks, running, out);
+    if (!recurse) return;
+    split_inversions(n_low, least, 1, items, spare, n_blocks, running, out);
+    split_inversions(n_high, middle, 1, items + 2 * n_low, spare, n_blocks, running, out);
 }
 
 /* A signed sum is (weight below) - (weight above). It starts at minus the total, and passing a
@@ -296,6 +293,6 @@ static void tuple_sweep(const double *packed, int degree, ptrdiff_t n_blocks,
 }
 
 const ts_sweeps TS_VARIANT(sweeps) = {
-    window_sweep,  window_matrix,         inversion_sweep, inversion_matrix,
+    window_sweep,  window_matrix,         inversion_sweep, split_inversions,
     sign_products, sign_product_gradient, tuple_sweep,
 };

@@ -41,9 +41,11 @@ typedef struct {
                             const ptrdiff_t *block, const ptrdiff_t *block_by_rank, double factor,
                             const double *weights, double *tree, double *out);
     /* Counts each inverted pair once, in the row of its later member. `items` holds n pairs
-     * (rank, block); it and `spare`, of n + 1 pairs, are overwritten. */
-    void (*inversion_matrix)(ptrdiff_t n, int *items, int *spare, ptrdiff_t n_blocks,
-                             double *running, double *out);
+     * (rank, block); it and `spare`, of n + 1 pairs, are overwritten. The ranks run from `least`.
+     * Unless it may `recurse`, it counts only the pairs across the middle rank, and leaves the
+     * n / 2 lower items before the others, for two further calls. */
+    void (*inversion_matrix)(ptrdiff_t n, int least, int recurse, int *items, int *spare,
+                             ptrdiff_t n_blocks, double *running, double *out);
     /* With a_s and b_s the weighted sums of sign(x_s - x_t) and sign(y_s - y_t) over other blocks,
      * each block's sum of a_s b_s. `slots` is 2 n rows of scratch. */
     void (*sign_products)(const ts_ranked *x, const ts_ranked *y, ptrdiff_t n_blocks,

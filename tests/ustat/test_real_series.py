@@ -10,6 +10,10 @@ from scipy import stats
 
 from tuplestat import simulate, ustat
 from tuplestat.cli._main import main
+from tuplestat.ustat._data import _memory
+from tuplestat.ustat._data._ranking import Ranking
+from tuplestat.ustat._estimators import _replicates
+from tuplestat.ustat._estimators._order_based import kendall_a
 
 QUICK = {"n_resamples": 199}
 PAIR = simulate.ar1(360, 0.5, columns=2, correlation=0.5)
@@ -248,3 +252,29 @@ def test_public_series(shared_data):
             np.testing.assert_allclose(found, [case["spearman_r"], case["kendall_tau_b_r"]])
     draws = pd.read_csv(folder / "mcmc_eight_schools.csv")
     assert ustat.bootstrap(draws, "mean", chains="chain").names == ("mean(mu)", "mean(tau)")
+
+
+@pytest.mark.parametrize("resampling", ["stationary", "circular"])
+def test_linear_replicates_match_the_exact_ones(resampling, monkeypatch):
+    x = simulate.ar1(30_000, 0.5, columns=2, correlation=0.3)
+    options = {"resampling": resampling, "n_resamples": 64, "chains": np.arange(30_000) // 10_000}
+    quick = ustat.bootstrap(x, "kendall", **options)
+    monkeypatch.setattr(_replicates, "_MOST_CURVATURE", 0.0)
+    exact = ustat.bootstrap(x, "kendall", **options)
+    gaps = (quick.bootstrap_distribution - exact.bootstrap_distribution) / exact.standard_error
+    assert 0 < np.abs(gaps).max() < 0.1
+
+
+@pytest.mark.parametrize("phi", [0.0, 0.9, 0.9995])
+def test_the_memory_of_a_very_long_series_is_the_exact_one(phi):
+    z = _memory.standardised(simulate.ar1(2**20 + 77, phi))
+    exact = _memory.memory(_memory.autocovariances(z))
+    assert _memory.memory(_memory.lagged_sums(z)) == pytest.approx(exact, rel=0.1, abs=0.05)
+
+
+def test_inversions_that_are_counted_in_pieces():
+    x = simulate.ar1(2**18 + 3, 0.5, columns=2, correlation=0.3)
+    halves = np.arange(len(x)) % 2
+    omega = kendall_a(*map(Ranking.of, x.T)).pair_sums(halves, 2)
+    whole, *own = (tau(*part.T) * len(part) * (len(part) - 1) for part in (x, x[::2], x[1::2]))
+    assert omega.sum() == pytest.approx(whole - sum(own), rel=1e-11)

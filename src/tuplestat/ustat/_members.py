@@ -135,6 +135,7 @@ def estimate_part(
             choice = Choice(shared)
         labels = choice.blocks.labels if shared_labels is None else shared_labels
         centred = standardised(influence)
+        del influence
         by_unit: Any = None if units is None else np.bincount(units, centred, family.n_units)
         size = _effective_size(centred, labels, choice.blocks.leftover) if has_sizes else None
         return _Member(estimator, choice, by_unit, size)

@@ -18,7 +18,7 @@ import numpy as np
 
 from tuplestat.ustat._blocks import Blocks
 from tuplestat.ustat._blocks._rules import FEWEST_BLOCKS, cycles, format_state
-from tuplestat.ustat._data._memory import autocovariances, memory, standardised
+from tuplestat.ustat._data._memory import lagged_sums, memory, standardised
 from tuplestat.ustat._data._series import Series
 from tuplestat.ustat._data._types import Floats, Indices
 
@@ -57,7 +57,9 @@ def merge_units(base: Indices, series: Series, count: int) -> Indices:
     """Merges the consecutive units that ``base`` labels into blocks, within each chain."""
     units = int(base[-1]) + 1
     if len(series.chain_starts) == 1:
-        return base * count // units
+        labels = base * count
+        labels //= units
+        return labels
     first = base[series.chain_starts]
     sizes = np.diff(first, append=units)
     # Each chain has one block, and a share of the others in proportion to its further units.
@@ -104,10 +106,10 @@ def frequent_cycles(series: Series) -> tuple[Indices, str] | None:
 def auto_blocks(series: Series, influence: Floats, most: int = MOST_AUTO_BLOCKS) -> Choice:
     """The blocks and the widening of a statistic that reads every column of ``series``."""
     centred, series = standardised(influence), series.within_seasons()
-    kappa = memory(autocovariances(centred))
+    kappa = memory(lagged_sums(centred))
     blocks = merged_blocks(np.arange(series.n), "runs of rows", kappa, series, most)
     if (found := frequent_cycles(series)) is not None:
-        between = memory(autocovariances(np.bincount(found[0], centred).astype(float)))
+        between = memory(lagged_sums(np.bincount(found[0], centred).astype(float)))
         by_cycles = merged_blocks(*found, between, series, most)
         shares = by_cycles.lengths / series.n
         # A sampler that sticks once at one value gives many tiny cycles and a few huge ones.

@@ -44,19 +44,40 @@ class MovingBlocks(Weights):
         chains = [self._draw_chain(rng, size, int(n)) for n in self.chain_lengths]
         return np.concatenate(chains, dtype=float)
 
-    def _draw_chain(self, rng: np.random.Generator, size: int, n: int) -> NDArray[np.int32]:
+    def draw_totals(self, rng: np.random.Generator, running: Floats, size: int) -> Floats:
+        """``values @ draw_columns(...)``, from the values' running sums, which start at 0."""
+        totals, first = np.zeros(size), 0
+        for n in self.chain_lengths.tolist():
+            starts, wraps, stops = self._draw_runs(rng, size, n)
+            own = running[first : first + n + 1]
+            totals += (own.take(stops) - own.take(starts)).sum(axis=1)
+            totals += wraps * (own[-1] - own[0])
+            first += n
+        return totals
+
+    def _draw_runs(self, rng: np.random.Generator, size: int, n: int) -> tuple[Indices, ...]:
+        """Where each run starts, how often each replicate wraps around, and where each stops."""
         runs = math.ceil(n / self.length)
-        if self.scheme == "circular":
+        if self.scheme == "circular" or self.length == 1:
             lengths = np.full((size, runs), self.length)
-        else:
-            lengths = rng.geometric(1 / self.length, (size, runs + 8 * math.isqrt(runs) + 16))
+        else:  # geometric, and several times quicker than rng.geometric
+            waits = rng.standard_exponential((size, runs + 8 * math.isqrt(runs) + 16))
+            waits /= -math.log1p(-1 / self.length)
+            lengths = waits.astype(np.intp) + 1
         lengths[:, -1] = n  # the last run fills whatever is left
-        lengths = np.diff(np.minimum(np.cumsum(lengths, axis=1), n), axis=1, prepend=0)
-        starts = rng.integers(n, size=lengths.shape)
-        wraps, stops = np.divmod(starts + lengths, n)
+        ends = np.minimum(np.cumsum(lengths, axis=1, out=lengths), n, out=lengths)
+        starts = rng.integers(n, size=ends.shape)
+        stops = starts + ends
+        stops[:, 1:] -= ends[:, :-1]
+        wrapped = stops >= n
+        np.subtract(stops, n, out=stops, where=wrapped)
+        return starts, np.count_nonzero(wrapped, axis=1), stops
+
+    def _draw_chain(self, rng: np.random.Generator, size: int, n: int) -> NDArray[np.int32]:
+        starts, wraps, stops = self._draw_runs(rng, size, n)
         columns = np.arange(size)[:, None]
         steps = np.zeros((n, size), np.int32)
         np.add.at(steps.ravel(), (starts * size + columns).ravel(), np.int32(1))
         np.add.at(steps.ravel(), (stops * size + columns).ravel(), np.int32(-1))
-        steps[0] += wraps.sum(axis=1, dtype=np.int32)
+        steps[0] += wraps.astype(np.int32)
         return np.cumsum(steps, axis=0, out=steps)

@@ -14,6 +14,8 @@ from tuplestat.ustat._data._scales import longest_mean_lag
 from tuplestat.ustat._data._types import Floats
 
 _MOST_IN_DOUBLE = 2**15  # longer series lose nothing that matters in single precision
+LONGEST_WHOLE = 2**20  # rows that are transformed at once
+_SEGMENT, _NEAR_LAGS, _POOLED = 2**16, 2**12, 2**6
 
 
 def standardised(values: Floats) -> Floats:
@@ -36,6 +38,24 @@ def autocovariances(z: Floats) -> Floats:
     return np.fft.irfft(periodogram(z))[: len(z)]
 
 
+def lagged_sums(z: Floats) -> Floats:
+    """`autocovariances`, or for a very long series an estimate that takes little space.
+
+    Near lags then come from segments, and far ones from sums of neighbouring rows.
+    """
+    if len(z) <= LONGEST_WHOLE:
+        return autocovariances(z)
+    pooled = autocovariances(np.add.reduceat(z, np.arange(0, len(z), _POOLED))) / _POOLED
+    sums = np.repeat(pooled, _POOLED)[_POOLED // 2 :][: len(z)]
+    sums = np.pad(sums, (0, len(z) - len(sums)))
+    power = np.zeros(_SEGMENT + 1)
+    for first in range(0, len(z), _SEGMENT):
+        spectrum = np.fft.rfft(z[first : first + _SEGMENT], 2 * _SEGMENT)
+        power += spectrum.real**2 + spectrum.imag**2
+    sums[:_NEAR_LAGS] = np.fft.irfft(power)[:_NEAR_LAGS] / (1 - np.arange(_NEAR_LAGS) / _SEGMENT)
+    return sums
+
+
 def memory(gamma: Floats, dimension: float = 1.0) -> float:
     """kappa, from the autocovariances at every lag.
 
@@ -46,4 +66,4 @@ def memory(gamma: Floats, dimension: float = 1.0) -> float:
 
 def memory_of(values: Floats) -> float:
     """kappa of a series, in its own steps."""
-    return memory(autocovariances(standardised(values)))
+    return memory(lagged_sums(standardised(values)))

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tuplestat.ustat._data._memory import memory, periodogram
+from tuplestat.ustat._data._memory import LONGEST_WHOLE, lagged_sums, memory, periodogram
 from tuplestat.ustat._data._order import stable_order
 from tuplestat.ustat._data._types import Floats, Indices
 
@@ -15,23 +15,36 @@ from tuplestat.ustat._data._types import Floats, Indices
 @dataclass(frozen=True)
 class Ranking:
     order: Indices  # rows, from the least value up; tied rows stay in time order
-    ascending: Floats
-    starts: Indices  # where each group of equal values starts in `order`, and then n
+    values: Floats  # by row
+    tie_starts: Indices | None  # `starts`, if there are ties
 
     @classmethod
     def of(cls, values: Floats) -> Ranking:
-        order, ascending = stable_order(np.ascontiguousarray(values, dtype=float))
+        values = np.ascontiguousarray(values, dtype=float)
+        order, ascending = stable_order(values)
         is_start = np.ones(len(order) + 1, dtype=bool)
         np.not_equal(ascending[1:], ascending[:-1], out=is_start[1:-1])
-        return cls(order, ascending, np.flatnonzero(is_start))
+        ranking = cls(order, values, None if is_start.all() else np.flatnonzero(is_start))
+        if len(order) <= LONGEST_WHOLE:  # a longer series holds it only if it is asked for
+            vars(ranking)["ascending"] = ascending
+        return ranking
+
+    @cached_property
+    def ascending(self) -> Floats:
+        return self.values[self.order]
+
+    @property
+    def starts(self) -> Indices:
+        """Where each group of equal values starts in `order`, and then n."""
+        return np.arange(len(self.order) + 1) if self.tie_starts is None else self.tie_starts
 
     @property
     def n_groups(self) -> int:
-        return len(self.starts) - 1
+        return len(self.order) if self.tie_starts is None else len(self.tie_starts) - 1
 
     @property
     def has_ties(self) -> bool:
-        return self.n_groups < len(self.order)
+        return self.tie_starts is not None
 
     @property
     def sizes(self) -> Indices:
@@ -45,7 +58,9 @@ class Ranking:
 
     def midranks(self) -> Floats:
         """Each row's rank from 1, with ties averaged."""
-        return self.by_row((self.starts[:-1] + self.starts[1:] + 1) / 2)
+        if (starts := self.tie_starts) is None:
+            return self.by_row(np.arange(1.0, len(self.order) + 1))
+        return self.by_row((starts[:-1] + starts[1:] + 1) / 2)
 
     @cached_property
     def scores(self) -> Floats:
@@ -61,7 +76,10 @@ class Ranking:
 
     @cached_property
     def autocorrelations(self) -> Floats:
-        return np.fft.irfft(self.periodogram)[: len(self.order)] / len(self.order)
+        n = len(self.order)
+        return (
+            np.fft.irfft(self.periodogram)[:n] if n <= LONGEST_WHOLE else lagged_sums(self.scores)
+        ) / n
 
     @cached_property
     def memory(self) -> float:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tuplestat._core._threads import map_tasks, poll
+from tuplestat.ustat._blocks._classical import MovingBlocks
 from tuplestat.ustat._blocks._weights import Weights, efron
 from tuplestat.ustat._data._types import Floats, Indices
 from tuplestat.ustat._estimators._estimator import Estimator, Replicator
@@ -21,6 +22,7 @@ _MOST_JOINED_WEIGHTS = 2**22
 _WORKING_BYTES = 2**29
 _LARGEST_REUSED_BYTES = 31 * 2**20
 _SECONDS_FOR_THREADS = 0.0015  # threads with quicker batches mostly wait for the GIL
+_FEWEST_LINEAR_ROWS, _MOST_CURVATURE = 10_000, 0.05
 
 
 @dataclass(frozen=True)
@@ -53,10 +55,14 @@ class Draws:
         groups = 32 if count <= 64 else 8 if count <= 512 else 4 if count <= 2048 else 1
         return range(0, self.total, groups * LANES)
 
+    def source(self, count: int, first: int) -> tuple[np.random.Generator, int]:
+        """A batch's generator and its size."""
+        size = min(self.firsts(count).step, self.total - first)
+        return np.random.default_rng([self.seed, first]), size
+
     def batch(self, count: int, first: int) -> Floats:
         if (weights := self._kept.get((count, first))) is None:
-            rng = np.random.default_rng([self.seed, first])
-            size = min(self.firsts(count).step, self.total - first)
+            rng, size = self.source(count, first)
             weights = self.scheme.draw_columns(rng, count, size)
             if weights.size <= self._room:
                 self._kept[count, first] = weights
@@ -79,11 +85,11 @@ def replicate(
     """The statistic under each set of weights, above each replicate's own standard error."""
     count, batches = len(blocked.influence), []
     workers = threads_for(workers, len(blocked.labels), count, draws)
-    for batch in (
-        _run_joined_batches(blocked.replicator, draws, count)
-        if blocked.estimator.revisits_tuples(count)
-        else _run_batches(blocked.replicator, draws, count, workers)
-    ):
+    if blocked.estimator.revisits_tuples(count):
+        work = _run_joined_batches(blocked.replicator, draws, count)
+    else:
+        work = _run_batches(blocked, draws, count, workers)
+    for batch in work:
         batches.append(batch)
         if advance is not None:
             advance(batch.shape[1])
@@ -107,17 +113,35 @@ def _replicate(replicator: Replicator, weights: Floats) -> Floats:
     return np.array([values, np.sqrt(weighted_squares(influence, weights))])
 
 
-def _run_batches(
-    replicator: Replicator, draws: Draws, count: int, workers: int
-) -> Iterator[Floats]:
+def _run_batches(blocked: Blocked, draws: Draws, count: int, workers: int) -> Iterator[Floats]:
     def work(first: int) -> Floats:
-        return _replicate(replicator, draws.batch(count, first))
+        return _replicate(blocked.replicator, draws.batch(count, first))
 
     start = time.perf_counter()
     opening = work(0)
     is_slow = time.perf_counter() - start >= _SECONDS_FOR_THREADS
     yield opening
-    yield from map_tasks(work, draws.firsts(count)[1:], workers if is_slow else 1)
+    rest = _linear_work(blocked, draws, opening[0]) or work
+    yield from map_tasks(rest, draws.firsts(count)[1:], workers if is_slow else 1)
+
+
+def _linear_work(blocked: Blocked, draws: Draws, opening: Floats) -> Callable[[int], Floats] | None:
+    """Classical replicates by their linear part, if that matches the exact first batch.
+
+    One then costs a step for each run, and not a sweep over the rows.
+    """
+    scheme, count = draws.scheme, len(blocked.influence)
+    if not isinstance(scheme, MovingBlocks) or count < _FEWEST_LINEAR_ROWS:
+        return None
+    running = np.append(0.0, np.cumsum(blocked.influence))
+
+    def work(first: int) -> Floats:
+        rng, size = draws.source(count, first)
+        values = blocked.centre + (scheme.draw_totals(rng, running, size) - running[-1])
+        return np.array([values, np.zeros(size)])  # these schemes need no standard errors
+
+    misfit = np.linalg.norm(work(0)[0] - opening)
+    return work if misfit < _MOST_CURVATURE * np.linalg.norm(opening - blocked.centre) else None
 
 
 def _run_joined_batches(replicator: Replicator, draws: Draws, count: int) -> Iterator[Floats]:

@@ -35,7 +35,7 @@ cdef extern from "sweeps.h" nogil:
         void (*inversion_sweep)(ptrdiff_t, ptrdiff_t, ptrdiff_t, const ptrdiff_t *,
                                 const ptrdiff_t *, const ptrdiff_t *, double, const double *,
                                 double *, double *) noexcept nogil
-        void (*inversion_matrix)(ptrdiff_t, int *, int *, ptrdiff_t, double *,
+        void (*inversion_matrix)(ptrdiff_t, int, int, int *, int *, ptrdiff_t, double *,
                                  double *) noexcept nogil
         void (*sign_products)(const ts_ranked *, const ts_ranked *, ptrdiff_t, const double *,
                               const double *, double *, double *) noexcept nogil
@@ -129,11 +129,18 @@ def inversion_matrix(rank, block, Py_ssize_t count):
     items_array, later = np.empty((len(rank), 2), np.intc), np.zeros((count, count))
     items_array[:, 0], items_array[:, 1] = rank, block
     cdef int[:, ::1] items = items_array, spare = np.empty((len(rank) + 1, 2), np.intc)
+    cdef Py_ssize_t first, n
     cdef double[::1] running = np.empty(count)
     cdef double[:, ::1] out = later
-    with nogil:
-        code.inversion_matrix(items.shape[0], &items[0, 0], &spare[0, 0], count, &running[0],
-                              &out[0, 0])
+    pending = [(0, len(rank))]
+    while pending:
+        poll()
+        first, n = pending.pop()
+        with nogil:
+            code.inversion_matrix(n, <int>first, n <= ROWS_BETWEEN_POLLS, &items[first, 0],
+                                  &spare[0, 0], count, &running[0], &out[0, 0])
+        if n > ROWS_BETWEEN_POLLS:
+            pending += [(first + n // 2, n - n // 2), (first, n // 2)]
     return later + later.T
 
 

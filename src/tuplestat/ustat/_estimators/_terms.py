@@ -114,7 +114,9 @@ class Inversions:
     factor: float
 
     def add_row_sums(self, out: Floats) -> None:
-        out[self.rows] += self.factor * inversions(self.rank)
+        counts = inversions(self.rank)
+        counts *= self.factor
+        np.add.at(out, self.rows, counts)
 
     def own_block_sums(self, labels: Indices, count: int) -> Floats:
         # Sorting both orders by block first leaves no inversion between two blocks.

@@ -30,6 +30,7 @@ def kendall_null_error(x: Ranking, y: Ranking, influence: Floats, is_tau_b: bool
     classical = variance / (n * (n - 1)) / (a * b if is_tau_b else (n * (n - 1)) ** 2)
     products = x.scores * y.scores
     shared_spread = float(products @ products) / n - (float(products.sum()) / n) ** 2
+    del products
     variance = classical * max(1.0, shared_spread) * max(1.0, _shared_memory(x, y))
     excess = _slow_variance(influence) / variance
     return math.sqrt(variance * max(1.0, min((excess / _USUAL_EXCESS) ** 8, 2 * excess)))
