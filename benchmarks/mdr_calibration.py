@@ -322,7 +322,9 @@ def permutation(scale):
         for _ in range(replicates):
             X, y, _ = population.draw(rng)
             X[:, ::2][rng.random((len(y), 6)) < lost * y[:, None]] = -127
-            test = mdr.permutation_test(X, y, n_resamples=39, rng=rng, workers=1)
+            test = mdr.permutation_test(
+                X, y, n_resamples=39, rng=rng, workers=1, keep_uneven_calls=True
+            )
             rejections += test.pvalue.min() <= 0.05
         met &= rejections / replicates <= 0.05 + error
         design = f"20% cases, {lost:.0%} of whose calls are missing in half the SNPs"
@@ -359,7 +361,9 @@ def uneven(scale):
         for _ in range(replicates):
             X = rng.binomial(2, rng.uniform(0.1, 0.5, 12), (600, 12)).astype(np.int8)
             X[rng.random(X.shape) < np.where(y, lost[1], lost[0])[:, None]] = -127
-            test = mdr.permutation_test(X, y, n_resamples=39, rng=rng, **options)
+            test = mdr.permutation_test(
+                X, y, n_resamples=39, rng=rng, keep_uneven_calls=True, **options
+            )
             as_high = (test.null_distribution >= test.found.score[0] - SLACK).sum()
             outcomes.append(
                 (as_high < 2, test.pvalue.min() <= 0.05, test.found.beats_chance().any())

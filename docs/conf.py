@@ -44,7 +44,7 @@ def show_results(app, docname, source):
 
 def include_fragments(app, docname, source):
     """Sets each fragment in docs/NAME/ at the end of NAME.md, MDR's first."""
-    order = ["mdr", "search", "ustat", "tests", "shifts", "files"]
+    order = ["discovery", "interactions", "mdr", "traits", "ustat", "tests", "shifts", "files"]
     fragments = sorted(
         (DOCS / docname).glob("*.md"),
         key=lambda path: ([*order, path.stem].index(path.stem), path.stem),
