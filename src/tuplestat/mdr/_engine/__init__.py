@@ -15,10 +15,12 @@ number of steps. A *checkpoint* stores them, and a *shard* is a run over every n
 
     _spec        the options, validated once
     _run         binds them to a study, and drives the job
+    _line        the order of the factors, and which of their sets are taken
     _plan, _job  number the sets, and put the work in order
     _scan        runs one task
-    _bounds      feeds the screen, which csrc/screen.h explains
+    _tiles       the tiles and prefixes of every screen, which csrc/lists.h explains
+    _bounds      the screen of the errors; `_table_bounds` has those of the other criteria
     _standings   merges the tasks' lists
-    _conclude    from the final standings to a result
+    _conclude    from the final standings to a result; `_signals` does so for a discovery
     _checkpoint, _shards, _dry_run
 """

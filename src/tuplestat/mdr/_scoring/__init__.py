@@ -9,10 +9,14 @@ with the subjects sorted by segment, which lets one pass over a cell's mask coun
 
     _criteria       each criterion, declared once
     _folds          deals the subjects into folds
+    _adjusted       the null model, with its components and its bands of risk
+    _residuals      a weight for each subject, also in whole numbers for the screen
     _design         binds the options to a study
     _sorted_planes  the layout
     _cells          walks a set's cells, as masks over the layout
-    _exact          a set's score, in scalar code that is the same on every CPU
+    _set_scorer     a set's score, in scalar code that is the same on every CPU; its kinds are
+                    `_exact` for the errors, `_evidence` and `_residual_score`
+    _singles        each factor by itself, and the inflation factor
     _trait_cells    a quantitative trait's sums and means in a set's cells
     _tabulate       the scores and count tables of given sets
 """
