@@ -176,6 +176,14 @@ def test_copies_of_a_subject_count_as_one_in_a_group():
     assert np.allclose(*nulls)
 
 
+def test_matched_pairs_flip_together():
+    X, y, _ = planted(100)
+    design = mdr.search(X, y, strata=np.arange(100) // 2).design
+    flips = design.sign_flips()
+    ratios = flips(np.random.default_rng(0)) / design.residuals[flips.subjects]
+    assert set(ratios.round(6)) == {-1, 1}
+
+
 @pytest.mark.parametrize("option", [{"penalty": (1, 2)}, {"pooled": False}, {"consistency": True}])
 def test_options_of_classes_are_refused(option):
     with pytest.raises(ValueError, match=f"{next(iter(option))}.* is for cases and controls"):

@@ -9,7 +9,14 @@ from pathlib import Path
 import tuplestat
 
 ROOT = Path(tuplestat.__file__).parent
-MDR_API = ["mdr._api", "mdr._scale", "mdr._classifier", "mdr.__init__"]
+MDR_API = [
+    "mdr._api",
+    "mdr._scale",
+    "mdr._estimator",
+    "mdr._classifier",
+    "mdr._regressor",
+    "mdr.__init__",
+]
 # In each chain, a layer may import only itself and those before it.
 CHAINS = [
     [

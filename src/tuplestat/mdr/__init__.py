@@ -1,7 +1,8 @@
-"""Multifactor dimensionality reduction: which sets of factors predict a yes/no outcome?"""
+"""Multifactor dimensionality reduction: which sets of factors predict an outcome?"""
 
 from typing import TYPE_CHECKING, Any
 
+from tuplestat._core._extras import import_extra
 from tuplestat.mdr._api import discover, evaluate, permutation_test, search
 from tuplestat.mdr._comparisons import Comparison, JointTest
 from tuplestat.mdr._discovery import DiscoveryResult
@@ -14,8 +15,9 @@ from tuplestat.mdr._scale import dry_run, merge, run_shard
 
 if TYPE_CHECKING:
     from tuplestat.mdr._classifier import MDRClassifier as MDRClassifier
+    from tuplestat.mdr._regressor import MDRRegressor as MDRRegressor
 
-# Without MDRClassifier, so that a star import does not need scikit-learn.
+# Without the estimators, so that a star import does not need scikit-learn.
 __all__ = [
     "Comparison",
     "DiscoveryResult",
@@ -36,8 +38,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name != "MDRClassifier":
+    if name not in ("MDRClassifier", "MDRRegressor"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from tuplestat.mdr._classifier import MDRClassifier
+    import_extra("sklearn", "sklearn")
+    from tuplestat.mdr import _classifier, _regressor
 
-    return MDRClassifier
+    return _classifier.MDRClassifier if name == "MDRClassifier" else _regressor.MDRRegressor

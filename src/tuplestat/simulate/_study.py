@@ -1,8 +1,9 @@
-"""Case-control studies whose true errors are known exactly.
+"""Studies whose true errors are known exactly.
 
 A subject has two independent haplotypes, so every SNP is in Hardy-Weinberg equilibrium. Along a
 haplotype the alleles are a Markov chain, which makes the joint law of any few SNPs a product of
 2 x 2 matrices. The causal alleles are drawn given the subject's status, and the others given those.
+A quantitative trait is drawn last, given the causal genotypes.
 """
 
 from collections.abc import Sequence
@@ -14,9 +15,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tuplestat._core._checks import check_integer, check_number
+from tuplestat._core._checks import check_choice, check_integer, check_number
 from tuplestat._data._columns import INT8_MISSING
 from tuplestat._data._factors import check_subject_count
+from tuplestat.simulate._noise import NOISES
 
 Floats = NDArray[np.float64]
 
@@ -87,20 +89,7 @@ class SimulatedStudy:
 
     def cell_probabilities(self, factors: Sequence[int]) -> Floats:
         """The law of a set's genotypes among controls and among cases: shape (2, 3, ..., 3)."""
-        factors = _check_columns("factors", factors, len(self.frequencies))
-        snps = sorted({*factors, *self.causal})
-        if not factors or len(snps) > _MAX_JOINT:
-            raise ValueError(
-                f"Give at least 1 factor, and at most {_MAX_JOINT} with the causal ones."
-            )
-        first, second, chances = _pairs_given_status(
-            self.frequencies, self.linkage, snps, self.causal, self.penetrance
-        )
-        shape = (3,) * len(factors)
-        cells = np.ravel_multi_index(
-            tuple((first + second)[[snps.index(j) for j in factors]]), shape
-        )
-        return np.stack([np.bincount(cells, weights).reshape(shape) for weights in chances])
+        return _cell_law(self, self.penetrance, factors)
 
     def true_error(
         self, factors: Sequence[int], *, penalty: tuple[float, float] | None = None
@@ -126,6 +115,65 @@ class SimulatedStudy:
         return 1 - self.true_error(factors) / 4
 
 
+@dataclass(frozen=True, eq=False)
+class SimulatedTrait:
+    """Genotypes and a quantitative trait, with the model that made them.
+
+    Attributes
+    ----------
+    X : ndarray of int8
+        Counts of the minor allele, a row a subject; -127 is a missing call.
+    y : ndarray of float
+    causal : tuple of int
+        The column of each axis of ``means``.
+    means, sd, noise, frequencies, linkage
+        The model.
+    """
+
+    X: NDArray[np.int8]
+    y: Floats
+    causal: tuple[int, ...]
+    means: Floats
+    sd: Floats
+    noise: str
+    frequencies: Floats
+    linkage: float
+
+    def true_score(self, factors: Sequence[int]) -> float:
+        """The residual score J of the best rule on a set of factors: 0 is chance, 1 perfect."""
+        even = np.full(self.means.shape, 0.5)
+        shares = _cell_law(self, even, self.causal)[0] if self.causal else np.ones(())
+        mean, excess = float((shares * self.means).sum()), NOISES[self.noise].excess
+        total = (shares * np.vectorize(excess)(self.means, self.sd, mean)).sum()
+        # A cell's sum of residuals is what it holds more of "cases", at a risk linear in the mean.
+        span = 4 * np.abs(self.means - mean).max() or 1.0
+        controls, cases = _cell_law(self, even + (self.means - mean) / span, factors)
+        return float(np.maximum(cases - controls, 0).sum() * span / 4 / total)
+
+    def true_error(self, factors: Sequence[int]) -> float:
+        """2 - 2 J, which `mdr.search` estimates."""
+        return 2 - 2 * self.true_score(factors)
+
+    def true_balanced_accuracy(self, factors: Sequence[int]) -> float:
+        """(1 + J) / 2."""
+        return (1 + self.true_score(factors)) / 2
+
+
+def _cell_law(
+    model: SimulatedStudy | SimulatedTrait, penetrance: Floats, factors: Sequence[int]
+) -> Floats:
+    factors = _check_columns("factors", factors, len(model.frequencies))
+    snps = sorted({*factors, *model.causal})
+    if not factors or len(snps) > _MAX_JOINT:
+        raise ValueError(f"Give at least 1 factor, and at most {_MAX_JOINT} with the causal ones.")
+    first, second, chances = _pairs_given_status(
+        model.frequencies, model.linkage, snps, model.causal, penetrance
+    )
+    shape = (3,) * len(factors)
+    cells = np.ravel_multi_index(tuple((first + second)[[snps.index(j) for j in factors]]), shape)
+    return np.stack([np.bincount(cells, weights).reshape(shape) for weights in chances])
+
+
 def _check_columns(name: str, columns: Sequence[int], n_factors: int) -> tuple[int, ...]:
     checked = tuple(check_integer(f"Each of {name}", j, 0, n_factors - 1) for j in columns)
     if len(set(checked)) < len(checked):
@@ -140,13 +188,34 @@ def _check_share(name: str, value: object) -> float:
     return share
 
 
-def _check_penetrance(penetrance: ArrayLike | None) -> Floats:
-    table = np.asarray(0.5 if penetrance is None else penetrance, np.float64)
+def _check_table(name: str, given: ArrayLike) -> Floats:
+    table = np.asarray(given, np.float64)
     if table.shape != (3,) * table.ndim or table.ndim > _MAX_CAUSAL:
         raise ValueError(
-            f"penetrance needs an axis of length 3 for each of at most {_MAX_CAUSAL} causal SNPs, "
+            f"{name} needs an axis of length 3 for each of at most {_MAX_CAUSAL} causal SNPs, "
             f"not the shape {table.shape}."
         )
+    return table
+
+
+def _check_trait(
+    means: ArrayLike | None, sd: ArrayLike | None, noise: str | None
+) -> tuple[Floats, Floats, str]:
+    noise = check_choice("noise", "normal" if noise is None else noise, NOISES)
+    counts = noise == "poisson"
+    table = _check_table("means", float(counts) if means is None else means)
+    if not np.isfinite(table).all() or (counts and table.min() <= 0):
+        raise ValueError("means must be finite, and those of counts positive.")
+    if counts and sd is not None:
+        raise ValueError("The mean of a Poisson count fixes its sd, so leave that out.")
+    spread = np.sqrt(table) if counts else np.asarray(1.0 if sd is None else sd, np.float64)
+    if spread.shape not in ((), table.shape) or not (np.isfinite(spread) & (spread > 0)).all():
+        raise ValueError("sd must be one positive number, or a table of them like means.")
+    return table, np.full(table.shape, spread), noise
+
+
+def _check_penetrance(penetrance: ArrayLike | None) -> Floats:
+    table = _check_table("penetrance", 0.5 if penetrance is None else penetrance)
     if not ((table >= 0) & (table <= 1)).all() or table.max() == 0 or table.min() == 1:
         raise ValueError("penetrance must hold probabilities that allow both cases and controls.")
     return table
@@ -184,26 +253,38 @@ def _draw_linked(
 
 
 def study(
-    n_cases: int = 1000,
-    n_controls: int = 1000,
+    n_cases: int | None = None,
+    n_controls: int | None = None,
     n_factors: int = 20,
     *,
     penetrance: ArrayLike | None = None,
+    n_subjects: int | None = None,
+    means: ArrayLike | None = None,
+    sd: ArrayLike | None = None,
+    noise: str | None = None,
     causal: Sequence[int] | None = None,
     frequencies: ArrayLike | None = None,
     missing: float = 0.0,
     linkage: float = 0.0,
     rng: Any = 0,
-) -> SimulatedStudy:
-    """Simulate a case-control study of SNPs in Hardy-Weinberg equilibrium.
+) -> SimulatedStudy | SimulatedTrait:
+    """Simulate a study of SNPs in Hardy-Weinberg equilibrium.
+
+    It has cases and controls, or a quantitative trait if one of the trait's options is given.
 
     Parameters
     ----------
     n_cases, n_controls, n_factors : int
-        The size of the study.
+        The size of the study; by default 1,000 of each class.
     penetrance : array_like, optional
         The chance of being a case, with an axis of length 3 (0, 1 or 2 minor alleles) for each
         causal SNP. By default no SNP matters.
+    n_subjects : int, optional
+        The size of a study of a trait; by default 2,000.
+    means, sd : array_like, optional
+        The trait's mean and standard deviation, as tables like ``penetrance`` or as numbers.
+    noise : {"normal", "lognormal", "t3", "poisson"}, optional
+        The trait's law in a cell. The last gives counts, and takes no ``sd``.
     causal : sequence of int, optional
         The columns of the causal SNPs; by default the first ones.
     frequencies : float or array_like, optional
@@ -219,7 +300,7 @@ def study(
 
     Returns
     -------
-    SimulatedStudy
+    SimulatedStudy or SimulatedTrait
         With ``X``, ``y`` and ``true_error(factors)``.
 
     Examples
@@ -230,7 +311,19 @@ def study(
     >>> data.X.shape, round(data.true_error([0, 1]), 6), round(data.true_error([0]), 6)
     ((1000, 10), 0.8, 2.0)
     """
-    sizes = [check_integer("n_controls", n_controls), check_integer("n_cases", n_cases)]
+    of_trait = any(x is not None for x in (n_subjects, means, sd, noise))
+    if of_trait and any(x is not None for x in (n_cases, n_controls, penetrance)):
+        raise ValueError(
+            "A quantitative trait has no n_cases, n_controls or penetrance. Give n_subjects=, "
+            "n_factors= and means=."
+        )
+    if of_trait:  # everyone is a control, at the same risk
+        trait = _check_trait(means, sd, noise)
+        penetrance = np.full(trait[0].shape, 0.5)
+        sizes = [check_integer("n_subjects", 2000 if n_subjects is None else n_subjects), 0]
+    else:
+        classes = {"n_controls": n_controls, "n_cases": n_cases}
+        sizes = [check_integer(name, 1000 if n is None else n) for name, n in classes.items()]
     n, p = sum(sizes), check_integer("n_factors", n_factors)
     check_subject_count(n)
     if n * p > MAX_CALLS:
@@ -238,7 +331,8 @@ def study(
     table = _check_penetrance(penetrance)
     columns = _check_columns("causal", range(table.ndim) if causal is None else causal, p)
     if len(columns) != table.ndim:
-        raise ValueError(f"penetrance has {table.ndim} axes, but causal names {len(columns)} SNPs.")
+        name = "means" if of_trait else "penetrance"
+        raise ValueError(f"{name} has {table.ndim} axes, but causal names {len(columns)} SNPs.")
     missing, linkage = _check_share("missing", missing), _check_share("linkage", linkage)
     rng = np.random.default_rng(rng)
     if frequencies is None:
@@ -265,9 +359,14 @@ def study(
         _draw_unlinked(X, minor, rng)
         for snp, alleles in fixed.items():
             X[:, snp] = alleles[0] + alleles[1]
+    if of_trait:
+        cells = tuple(X[:, list(columns)].T)
+        values = NOISES[trait[2]].draw(rng, *(np.full(n, x[cells]) for x in trait[:2]))
     if missing:
         calls = X.reshape(-1)
         for start in range(0, n * p, _BATCH_CALLS):
             batch = calls[start : start + _BATCH_CALLS]
             batch[rng.random(len(batch), np.float32) < missing] = INT8_MISSING
+    if of_trait:
+        return SimulatedTrait(X, values, columns, *trait, minor, linkage)
     return SimulatedStudy(X, y, columns, table, minor, linkage)

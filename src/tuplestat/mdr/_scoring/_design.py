@@ -23,6 +23,7 @@ from tuplestat.mdr._significance import NullModel
 MAX_STRATA_TIMES_FOLDS = 100_000
 _FEW_STRATA = 16
 _SMALL_STRATUM = 32  # subjects
+_MATCHED_SET = 5
 
 Floats = NDArray[np.float64]
 
@@ -98,9 +99,7 @@ class Design:
         """What takes the place of permutations, for a quantitative response."""
         if self.residuals is None:
             return None
-        groups = self.study.groups
-        units = np.arange(self.study.n_subjects) if groups is None else groups
-        return SignFlips(self.adjusted.model, sorted_subjects(self.segments), units)
+        return SignFlips(self.adjusted.model, sorted_subjects(self.segments), _units(self.study))
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +108,7 @@ class SignFlips:
 
     model: NullModel
     subjects: NDArray[np.int64]  # by place in the layout
-    units: NDArray[np.integer]  # by subject; relatives flip together, and so stay alike
+    units: NDArray[np.integer]  # by subject; those of one unit flip together
 
     def signs(self, rng: np.random.Generator) -> Floats:
         return rng.choice([-1.0, 1.0], int(self.units.max()) + 1)[self.units]
@@ -119,6 +118,17 @@ class SignFlips:
         restored = model.residuals / np.sqrt(np.maximum(1 - model.leverage, 1e-12))
         flipped = model.unexplained(restored * self.signs(rng))
         return _standardised(flipped)[self.subjects]
+
+
+def _units(study: Study) -> NDArray[np.integer]:
+    """Relatives must stay alike, and the residuals of a matched set must stay opposed."""
+    if study.groups is not None:
+        return study.groups
+    units = np.arange(study.n_subjects)
+    if study.strata is None:
+        return units
+    is_matched = np.bincount(study.strata)[study.strata] <= _MATCHED_SET
+    return np.where(is_matched, len(units) + study.strata, units)
 
 
 def make_design(adjusted: Adjusted, scoring: Scoring, folds: Any, split: str, rng: Any) -> Design:
