@@ -17,6 +17,9 @@ from discovery import FIRST, QUIET, SECOND, hardy_weinberg
 from significance_calibration import MICE, family_trait, read_mice
 
 from tuplestat import mdr, simulate
+from tuplestat.mdr._engine._checkpoint import run_to_end
+from tuplestat.mdr._engine._run import plan_run
+from tuplestat.mdr._engine._spec import SearchSpec
 
 XOR, FLAT = (FIRST + SECOND) % 2, np.zeros((3, 3))
 # Each is added to a table of effects.
@@ -24,11 +27,12 @@ TRAITS = {
     "Normal": {},
     "Lognormal": {"noise": "lognormal"},
     "SD by both SNPs": {"sd": (1 + FIRST + SECOND) / 2},
+    "Both": {"noise": "lognormal", "sd": (1 + FIRST + SECOND) / 2},
     "t, 3 df": {"noise": "t3"},
     "Counts, mean 0.5": {"noise": "poisson"},
 }
 DESIGNS = [(trait, design) for design in ("plain", "adjusted") for trait in TRAITS]
-DESIGNS += [(trait, design) for design in ("pairs", "fives") for trait in ("Normal", "Lognormal")]
+DESIGNS += [("Lognormal", "pairs")]
 
 
 def print_row(*cells):
@@ -44,7 +48,7 @@ def print_header(*names):
 
 def draw(trait, design, effects, n_factors, rng):
     """The model, its trait after confounders have acted, and the options that undo them."""
-    n, adjusted = 400 if design == "plain" else 1000, design == "adjusted"
+    n, adjusted = 1000 if design == "adjusted" else 400, design == "adjusted"
     frequencies = np.append([0.3, 0.3], rng.uniform(0.1, 0.5, n_factors - 2))
     data = simulate.study(
         n_subjects=n,
@@ -58,7 +62,7 @@ def draw(trait, design, effects, n_factors, rng):
     options = {"quantitative": True, **QUIET}
     if design == "plain":
         return data, data.y, options
-    strata = np.arange(n) // {"adjusted": n // 4, "pairs": 2, "fives": 5}[design]
+    strata = np.arange(n) // {"adjusted": n // 4, "pairs": 2}[design]
     y = data.y + rng.normal(size=n)[strata]
     if adjusted:
         covariates = rng.normal(size=(n, 5))
@@ -73,11 +77,11 @@ def covers(found, data):
     return (low - 1e-9 <= truth) & (truth <= high + 1e-9)
 
 
-def coverage(n_studies=400):
+def coverage(n_studies=300):
     rng = np.random.default_rng(1)
     named = ["Named: null", "weak", "strong"]
     print_header("Trait", "Design", *named, "Winner: null", "weak", "strong", "Width")
-    for trait, design in DESIGNS[:10]:
+    for trait, design in DESIGNS:
         by_size = []
         for size in (0, 0.25, 1):
             runs = []
@@ -94,25 +98,34 @@ def coverage(n_studies=400):
 
 
 def flips_reject(X, y, options):
-    return mdr.permutation_test(X, y, top=1, n_resamples=19, **options).pvalue[0] <= 0.05
+    """Whether the flips reject, and whether the shuffles do; without those, the flips again.
+
+    The test needs both. With 19 of each it is therefore stricter than with the usual 999, where
+    its size comes near the lesser of the two.
+    """
+    options = {name: x for name, x in options.items() if name not in QUIET}
+    run = plan_run(SearchSpec(top=1, n_resamples=19, **options), X, y, 1)
+    standings = run_to_end(run, None, None, False)[1]
+    best = standings.lists[0][0][:, 0].max()
+    return best > standings.maxima[:19].max(), best > standings.maxima[-19:].max()
 
 
 def discovers(X, y, options, test):
     return np.nanmin(mdr.discover(X, y, top=10, **options).pvalue(test), initial=1) <= 0.05
 
 
-def size(n_flipped=1000, n_discovered=300):
+def size(n_flipped=800, n_discovered=200):
     rng = np.random.default_rng(2)
-    print_header("Trait", "Design", "Sign flips", "`discover`")
+    print_header("Trait", "Design", "Flips", "Shuffles, where used", "`discover`")
 
     def rate(rejects, trait, design, effects, n_studies):
-        studies = (draw(trait, design, effects, 60, rng) for _ in range(n_studies))
-        return np.mean([rejects(data.X, y, x | {"rng": rng}) for data, y, x in studies])
+        studies = (draw(trait, design, effects, 40, rng) for _ in range(n_studies))
+        return np.mean([rejects(data.X, y, x | {"rng": rng}) for data, y, x in studies], axis=0)
 
     interacts = partial(discovers, test="interaction")
     for row in DESIGNS:
         flips = rate(flips_reject, *row, FLAT, n_flipped)
-        print_row(*row, flips, rate(interacts, *row, 0.4 * (FIRST + SECOND), n_discovered))
+        print_row(*row, *flips, rate(interacts, *row, 0.4 * (FIRST + SECOND), n_discovered))
 
 
 MODELS = {
@@ -177,15 +190,15 @@ def families(n_studies=200):
     if not MICE.with_suffix(".bed").exists():
         return
     (groups, codes), rng = read_mice(), np.random.default_rng(4)
-    print_header("Trait", "Groups", "`discover`", "Sign flips", "Winner's interval misses")
+    print_header("Trait", "Groups", "`discover`", "Flips", "Winner's interval misses")
     for trait, transform in (("Normal", np.asarray), ("Lognormal", np.exp)):
         for given, count in ((None, n_studies // 4), (groups, n_studies)):
             runs, options = [], {"groups": given, "rng": rng, **QUIET}
             for _ in range(count):
                 X = codes[rng.choice(len(codes), 300, replace=False)].T.astype(np.int8) - 1
                 X[X < 0], y = -127, transform(family_trait(groups, rng))
-                tested = mdr.permutation_test(X[:, :40], y, top=1, n_resamples=19, **options)
-                flips, misses = tested.pvalue[0] <= 0.05, tested.found.beats_chance()[0]
+                flips = flips_reject(X[:, :40], y, options)[0]
+                misses = mdr.search(X, y, top=1, **options).beats_chance()[0]
                 runs.append([discovers(X, y, options, "interaction"), flips, misses])
             print_row(trait, "ignored" if given is None else "given", *np.mean(runs, axis=0))
 

@@ -17,7 +17,7 @@ from tuplestat import io, mdr
 from tuplestat.cli._main import main
 from tuplestat.mdr._engine import _plan
 from tuplestat.mdr._inference._residual_fit import ResidualFit
-from tuplestat.mdr._scoring._design import SignFlips
+from tuplestat.mdr._scoring._sign_flips import SignFlips
 
 N = 240
 SEEDS = range(16)
@@ -55,7 +55,12 @@ def literal(seed, flip=None):
     r = null.residuals
     if flip is not None:
         stream = np.random.default_rng(0).integers(2**63)
-        r = discovery.flipped(null, np.random.default_rng([stream, flip]))
+        rng = np.random.default_rng([stream, flip])
+        r = (
+            discovery.flipped(null, rng)
+            if flip < 2
+            else traits.shuffled(null, options["strata"], rng)
+        )
     return {s: traits.set_scores(X, r, s, options["folds"], options["strata"]) for s in sets}
 
 
@@ -83,7 +88,9 @@ def test_searches_and_sign_flips_are_those_of_brute_force(seed):
         for name in ("error", "fit_error"):
             assert getattr(found, name) == pytest.approx([scores[s][name] for s in found.sets])
         assert found.profile.error == pytest.approx(found.fit_error)
-        maxima = [max(x[rank_by] for x in literal(seed, flip).values()) for flip in range(2)]
+        maxima = [max(x[rank_by] for x in literal(seed, flip).values()) for flip in range(4)]
+        assert tested.also_shuffled  # since the trait is lognormal
+        maxima = np.maximum(sorted(maxima[:2]), sorted(maxima[2:]))
         assert tested.null_distribution == pytest.approx(maxima, abs=1e-9)
 
 
@@ -179,8 +186,8 @@ def test_copies_of_a_subject_count_as_one_in_a_group():
 def test_matched_pairs_flip_together():
     X, y, _ = planted(100)
     design = mdr.search(X, y, strata=np.arange(100) // 2).design
-    flips = design.sign_flips()
-    ratios = flips(np.random.default_rng(0)) / design.residuals[flips.subjects]
+    flips = design.sign_flips(1)
+    ratios = flips(0, np.random.default_rng(0)) / design.residuals[flips.subjects]
     assert set(ratios.round(6)) == {-1, 1}
 
 
@@ -234,8 +241,8 @@ def test_large_searches(of, tmp_path):
 def test_a_checkpoint_knows_its_sign_flips(tmp_path, monkeypatch):
     X, y, _ = planted(100)
     mdr.permutation_test(X, y, n_resamples=3, checkpoint=tmp_path / "state")
-    signs = SignFlips.signs
-    monkeypatch.setattr(SignFlips, "signs", lambda self, rng: signs(self, rng)[::-1])
+    choices = SignFlips.choices
+    monkeypatch.setattr(SignFlips, "choices", lambda *given: choices(*given)[::-1])
     with pytest.raises(ValueError, match="other permutations"):
         mdr.permutation_test(X, y, n_resamples=3, checkpoint=tmp_path / "state")
 

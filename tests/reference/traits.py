@@ -39,6 +39,16 @@ def set_scores(X, r, members, folds, strata=None):
     return scores | {"error": 2 - 2 * validated, "fit_error": 2 - 2 * fit}
 
 
+def shuffled(null, strata, rng):
+    """As `discovery.flipped`, with the residuals exchanged within strata."""
+    r = null.residuals / np.sqrt(1 - (null.basis**2).sum(1))
+    order, drawn = rng.permutation(len(r)), np.empty(len(r))
+    layers = np.zeros(len(r)) if strata is None else strata
+    for layer in set(layers):
+        drawn[layers == layer] = r[order[layers[order] == layer]]
+    return null.unexplained(drawn[:, None])[:, 0]
+
+
 def ranking_scores(X, y, Z, members):
     """What `discover` ranks by: sums of squares of the residuals' normal scores."""
     null = discovery.null_model(y, Z, False)

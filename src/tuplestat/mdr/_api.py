@@ -250,7 +250,8 @@ def permutation_test(
 
     The null hypothesis is that no searched factor is related to the response, within strata if
     there are any. The p-values are family-wise. Related subjects are not exchangeable, so
-    ``groups`` with several members are refused.
+    ``groups`` with several members are refused, unless the response is a quantitative trait. Its
+    residuals have their signs flipped instead, a group at a time.
 
     Parameters
     ----------

@@ -39,12 +39,16 @@ class PermutationResult(Result, Replicable):
         The best score of each permutation, on the scale of ``statistic``.
     discount : ndarray or None
         What each score is multiplied by, if calls are missing more often in one class.
+    also_shuffled : bool
+        A quantitative trait has sign flips for permutations. If its residuals are skewed it has B
+        shuffles too, and ``null_distribution`` holds the higher of the two at each rank.
     """
 
     found: SearchResult
     pvalue: NDArray[np.float64]
     null_distribution: NDArray[np.float64]
     discount: NDArray[np.float64] | None = None
+    also_shuffled: bool = False
 
     @property
     def sets(self) -> list[FactorSet]:
@@ -101,6 +105,7 @@ class PermutationResult(Result, Replicable):
         within = "" if found.study["n_strata"] is None else ", within strata"
         if self._of_trait:
             within = " of the residuals" + ("" if found.study["n_groups"] is None else ", by group")
+            within += "; as many shuffles, since they are skewed" * self.also_shuffled
         facts = [*told.facts(), (self._draws.capitalize(), f"{n_permutations:,}{within}")]
         n_significant = int(np.count_nonzero(self.pvalue <= 0.05))
         if n_permutations < 19:

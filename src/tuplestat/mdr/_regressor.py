@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
+from sklearn.utils import validation
 
 from tuplestat._data._prepare import prepare_study
 from tuplestat._data._study import Study

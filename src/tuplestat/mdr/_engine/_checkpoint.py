@@ -24,7 +24,7 @@ from tuplestat.mdr._engine._job import Job
 from tuplestat.mdr._engine._plan import LANES
 from tuplestat.mdr._engine._run import SearchRun
 from tuplestat.mdr._engine._standings import Standings
-from tuplestat.mdr._scoring._design import Design, SignFlips
+from tuplestat.mdr._scoring._design import Design
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -125,7 +125,7 @@ def partial_search(
     return PartialSearch(
         data_digest=_digest_data(run.design),
         folds_digest=_digest_folds(run.design, run.seed),
-        permutations_digest=_digest_permutations(run.job, run.design.sign_flips()),
+        permutations_digest=_digest_permutations(run),
         numbering_digest=_digest_numbering(run.job),
         shard=run.shard,
         n_sets=run.n_sets,
@@ -267,10 +267,11 @@ def _digest_folds(design: Design, seed: int) -> str:
     return hashlib.sha256(design.folds.tobytes() + str(seed).encode()).hexdigest()
 
 
-def _digest_permutations(job: Job, flips: SignFlips | None) -> str:
+def _digest_permutations(run: SearchRun) -> str:
     """Another NumPy may shuffle otherwise from the same seed. The first and last show it."""
+    job, flips = run.job, run.design.sign_flips(run.spec.n_resamples)
     ends = (0, job.n_permutations - 1) if job.n_permutations else ()
-    draws = (flips.signs(job.rng(k)) if flips else job.shuffled_subjects(k) for k in ends)
+    draws = (flips.choices(k, job.rng(k)) if flips else job.shuffled_subjects(k) for k in ends)
     return hashlib.sha256(b"".join(x.tobytes() for x in draws)).hexdigest()
 
 

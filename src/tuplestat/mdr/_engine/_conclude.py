@@ -89,6 +89,9 @@ def _tested(
         discount = discount_for_missing_calls(run.design, sets, found.listing, found.score)
     if discount is not None:
         keys = np.where(discount < 1, keys * discount, keys).astype(np.int64)
+    is_doubled = len(maxima) > run.spec.n_resamples
+    if is_doubled:  # by rank, so that a p-value is the larger of the flips' and the shuffles'
+        maxima = np.sort(maxima.reshape(2, -1)).max(0)
     n_as_high = len(maxima) - np.searchsorted(np.sort(maxima), keys)
     unit = KEY_UNIT * run.design.scoring.unit
     return PermutationResult(
@@ -96,5 +99,6 @@ def _tested(
         pvalue=(1 + n_as_high) / (1 + len(maxima)),
         null_distribution=np.where(maxima == NO_KEY, -np.inf, maxima * unit),
         discount=discount,
+        also_shuffled=is_doubled,
         settings=found.settings,
     )

@@ -77,7 +77,7 @@ class Job:
     # For each place in the layout, the number of the places that it may be exchanged with.
     exchangeable: NDArray[np.int32] | None = None
     # Or what draws new residuals, in the layout's order, where the factors stay in place.
-    redraw: Callable[[np.random.Generator], NDArray[np.float64]] | None = None
+    redraw: Callable[[int, np.random.Generator], NDArray[np.float64]] | None = None
 
     @property
     def n_together(self) -> int:
@@ -117,7 +117,7 @@ class Job:
 
     def permuted(self, permutation: int) -> Layout:
         if self.redraw is not None:
-            return self.layout.with_residuals(self.redraw(self.rng(permutation)))
+            return self.layout.with_residuals(self.redraw(permutation, self.rng(permutation)))
         planes = reordered(self.layout.planes, self.shuffled_subjects(permutation))
         return replace(self.layout, planes=planes)
 

@@ -80,8 +80,10 @@ class SearchRun:
                 stages.append(Stage(terms, plan, permuted))
         if not spec.n_resamples:
             return Job(layout, tuple(stages))
-        shuffling = self.design.exchangeable(layout), self.design.sign_flips()
-        return Job(layout, tuple(stages), spec.n_resamples, self.seed, *shuffling)
+        if flips := self.design.sign_flips(spec.n_resamples):
+            return Job(layout, tuple(stages), flips.n_draws, self.seed, redraw=flips)
+        exchangeable = self.design.exchangeable(layout)
+        return Job(layout, tuple(stages), spec.n_resamples, self.seed, exchangeable)
 
     @property
     def n_sets(self) -> int:

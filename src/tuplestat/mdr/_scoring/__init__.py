@@ -18,5 +18,6 @@ with the subjects sorted by segment, which lets one pass over a cell's mask coun
                     `_exact` for the errors, `_evidence` and `_residual_score`
     _singles        each factor by itself, and the inflation factor
     _trait_cells    a quantitative trait's sums and means in a set's cells
+    _sign_flips     its draws under the null hypothesis
     _tabulate       the scores and count tables of given sets
 """

@@ -16,14 +16,13 @@ from tuplestat._data._study import Study
 from tuplestat.mdr._scoring._adjusted import Adjusted
 from tuplestat.mdr._scoring._criteria import Criterion, Scoring
 from tuplestat.mdr._scoring._folds import assign_folds
+from tuplestat.mdr._scoring._sign_flips import SignFlips
 from tuplestat.mdr._scoring._sorted_planes import Layout, make_layout, sorted_subjects
-from tuplestat.mdr._scoring._trait_cells import Trait
-from tuplestat.mdr._significance import NullModel
+from tuplestat.mdr._scoring._trait_cells import Trait, standardised
 
 MAX_STRATA_TIMES_FOLDS = 100_000
 _FEW_STRATA = 16
 _SMALL_STRATUM = 32  # subjects
-_MATCHED_SET = 5
 
 Floats = NDArray[np.float64]
 
@@ -95,46 +94,16 @@ class Design:
             return strata * self.n_folds + segments % self.n_folds
         return strata if self.n_strata > 1 else None
 
-    def sign_flips(self) -> SignFlips | None:
-        """What takes the place of permutations, for a quantitative response."""
+    def sign_flips(self, count: int) -> SignFlips | None:
         if self.residuals is None:
             return None
-        return SignFlips(self.adjusted.model, sorted_subjects(self.segments), _units(self.study))
-
-
-@dataclass(frozen=True, eq=False)
-class SignFlips:
-    """Each subject keeps the size of its residual, so unequal variances do no harm."""
-
-    model: NullModel
-    subjects: NDArray[np.int64]  # by place in the layout
-    units: NDArray[np.integer]  # by subject; those of one unit flip together
-
-    def signs(self, rng: np.random.Generator) -> Floats:
-        return rng.choice([-1.0, 1.0], int(self.units.max()) + 1)[self.units]
-
-    def __call__(self, rng: np.random.Generator) -> Floats:
-        model = self.model
-        restored = model.residuals / np.sqrt(np.maximum(1 - model.leverage, 1e-12))
-        flipped = model.unexplained(restored * self.signs(rng))
-        return _standardised(flipped)[self.subjects]
-
-
-def _units(study: Study) -> NDArray[np.integer]:
-    """Relatives must stay alike, and the residuals of a matched set must stay opposed."""
-    if study.groups is not None:
-        return study.groups
-    units = np.arange(study.n_subjects)
-    if study.strata is None:
-        return units
-    is_matched = np.bincount(study.strata)[study.strata] <= _MATCHED_SET
-    return np.where(is_matched, len(units) + study.strata, units)
+        return SignFlips(self.adjusted, sorted_subjects(self.segments), count)
 
 
 def make_design(adjusted: Adjusted, scoring: Scoring, folds: Any, split: str, rng: Any) -> Design:
     study, residuals = adjusted.study, None
     if study.trait is not None:
-        residuals = _standardised(adjusted.model.residuals)
+        residuals = standardised(adjusted.model.residuals)
     elif adjusted.covariates is not None:
         study = replace(study, strata=adjusted.bands, strata_labels=None)
     assigned, n_folds = assign_folds(study, folds, split, as_generator(rng))
@@ -154,7 +123,7 @@ def ranking_design(adjusted: Adjusted, criterion: Criterion) -> Design:
     if study.trait is not None:
         model = adjusted.model
         residuals = model.unexplained(_normal_scores(model.residuals))
-        residuals = _standardised(residuals, len(residuals) - model.n_parameters)
+        residuals = standardised(residuals, len(residuals) - model.n_parameters)
     else:
         bands = adjusted.bands
         cases = np.bincount(bands, study.is_case)
@@ -175,14 +144,9 @@ def automatic_epsilon(study: Study) -> float:
     return 0.25 * math.sqrt(variance * math.log(math.log(max(n, 3))) / n)
 
 
-def _standardised(residuals: Floats, df: int | None = None) -> Floats:
-    scaled = residuals / (np.abs(residuals).max() or 1)  # whose squares cannot overflow
-    return scaled / (math.sqrt(np.square(scaled).sum() / max(df or len(scaled), 1)) or 1)
-
-
 def _normal_scores(residuals: Floats) -> Floats:
     """Ties share a score, even where rounding has parted them."""
-    rounded = _standardised(residuals).round(9)
+    rounded = standardised(residuals).round(9)
     _, places, counts = np.unique(rounded, return_inverse=True, return_counts=True)
     shares = (np.cumsum(counts) - counts / 2) / len(residuals)
     return np.array([*map(NormalDist().inv_cdf, shares.tolist())])[places]

@@ -18,6 +18,11 @@ from tuplestat.mdr._significance._sample import Floats, Integers, Sample, centre
 _TIE = 1e-12  # of a typical residual, as in _residual_score.pyx
 
 
+def standardised(residuals: Floats, df: int | None = None) -> Floats:
+    scaled = residuals / (np.abs(residuals).max() or 1)  # whose squares cannot overflow
+    return scaled / (math.sqrt(np.square(scaled).sum() / max(df or len(scaled), 1)) or 1)
+
+
 @dataclass(frozen=True, eq=False)
 class Trait:
     """What all sets share. Here and in `TraitCells`, subjects are in the order of their strata."""
