@@ -77,7 +77,7 @@ def covers(found, data):
     return (low - 1e-9 <= truth) & (truth <= high + 1e-9)
 
 
-def coverage(n_studies=300):
+def coverage(n_studies=200):
     rng = np.random.default_rng(1)
     named = ["Named: null", "weak", "strong"]
     print_header("Trait", "Design", *named, "Winner: null", "weak", "strong", "Width")
@@ -186,7 +186,7 @@ def power(n_studies=100):
                 print_row(trait, model, *("-" if np.isnan(x) else f"{100 * x:.0f}" for x in rates))
 
 
-def families(n_studies=200):
+def families(n_studies=160):
     if not MICE.with_suffix(".bed").exists():
         return
     (groups, codes), rng = read_mice(), np.random.default_rng(4)

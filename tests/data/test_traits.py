@@ -43,6 +43,7 @@ def test_the_option_settles_it():
     ("y", "options", "message"),
     [
         (with_values(Y, np.inf), {}, "infinity"),
+        (with_values(np.arange(N) % 2, 3, 4, 5), {}, "quantitative=True"),
         (Y * 1e200, {}, "other units"),
         (np.ones(N), {"quantitative": True}, "does not vary"),
         (np.arange(N) // 10, {"strata": np.arange(N) // 10}, "within any stratum"),

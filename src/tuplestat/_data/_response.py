@@ -15,6 +15,7 @@ from tuplestat._data._labels import TYPED_NO_CALL_TEXT, label_key
 from tuplestat._data._quality import SUSPECT_CODES, ask_about, refuse_doubtful_number
 
 MOST_LABELS = 4
+_NEARLY_ALL = 0.95  # if two values have this share, a few others may be codes or slips
 # Beyond these, sums of fourth powers leave the range of a double.
 _LARGEST, _SMALLEST = 1e60, 1e-60
 _LEAST_RELATIVE_RANGE = 1e-11
@@ -70,8 +71,10 @@ def _choose_case(labels: Levels, case: Any, what: str) -> int:
     )
 
 
-def _is_plainly_quantitative(keys: Collection[Any]) -> bool:
+def _is_plainly_quantitative(keys: Collection[Any], sizes: NDArray[np.intp]) -> bool:
     """Mostly numbers, and more of them than two classes and their codes for 'unknown' make."""
+    if len(keys) <= 2 * MOST_LABELS and np.sort(sizes)[-2:].sum() > _NEARLY_ALL * sizes.sum():
+        return False
     numbers = [key for key in keys if not isinstance(key, str)]
     return 2 * len(numbers) > len(keys) and len(set(numbers) - SUSPECT_CODES) > MOST_LABELS
 
@@ -174,13 +177,14 @@ def read_response(
     if plain and quantitative is not False and case is None and (wanted is None or wanted.all()):
         return _read_trait(column.codes.astype(np.float64), name, missing, what)
     codes, levels = column.levels()
-    seen = np.flatnonzero(np.bincount(codes if wanted is None else codes[wanted])[1:]).tolist()
+    sizes = np.bincount(codes if wanted is None else codes[wanted])[1:]
+    seen = np.flatnonzero(sizes).tolist()
     kept = seen
     if len(kept) > 2:  # else missing=0, meant for the factors, would wipe out the controls
         kept = [k for k in kept if label_key(levels[k]) not in (missing or ())]
     labels = tuple(levels[k] for k in kept)
     if quantitative is None:
-        quantitative = _is_plainly_quantitative([label_key(label) for label in labels])
+        quantitative = _is_plainly_quantitative([*map(label_key, labels)], sizes[kept])
     if quantitative:
         if case is not None:
             raise InputError(
