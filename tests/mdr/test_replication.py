@@ -129,6 +129,21 @@ def test_covariates_give_logistic_regression(found):
     assert again.odds_ratio[0] == pytest.approx(np.exp(full.params[2]), rel=0.05)
 
 
+def test_matched_pairs_with_a_covariate_give_conditional_regression(found):
+    sm = pytest.importorskip("statsmodels.api")
+    X, y = cohort(3, 900)
+    X = pd.concat([X[y][:300], X[~y][:300]], ignore_index=True)
+    y, high = np.arange(600) < 300, called_high(found, X)
+    z = np.random.default_rng(0).normal(size=600) + 0.5 * y + high
+    X.loc[:9, "a"] = np.nan
+    again = found.replicate(X, y, sets=[PAIR], strata=np.arange(600) % 300, covariates=z)
+    differences = (np.c_[high, z][:300] - np.c_[high, z][300:])[10:]
+    fit = sm.Logit(np.ones(290), differences).fit(disp=0)
+    assert again.odds_ratio[0] == pytest.approx(np.exp(fit.params[0]), rel=1e-4)
+    limits = np.ravel(again.confidence_interval(scale="odds_ratio"))
+    assert limits == pytest.approx(np.exp(fit.conf_int()[0]), rel=0.01)
+
+
 def measured(seed, n=600):
     X, y = cohort(seed, n)
     return X, 170 + 8 * y + 2 * X.c.to_numpy() + np.random.default_rng(seed).normal(0, 5, n)
@@ -181,8 +196,20 @@ def test_an_adjustment_is_inherited_or_asked_for():
     assert "no strata and no covariates" in str(without)
     with pytest.raises(ValueError, match="adjusted for covariates"):
         mdr.search(X, y, covariates=np.arange(600) % 7).replicate(new, response)
+
+
+def test_components_carry_over_so_that_ancestry_does_not_replicate():
+    rng, ancestry = np.random.default_rng(0), np.arange(400) % 2
+    frequencies = rng.uniform(0.2, 0.8, (2, 1000))
+    frequencies[:, :2] = [[0.2], [0.8]]
+    (X, new), y = rng.binomial(2, frequencies[ancestry], (2, 400, 1000)), ancestry == 1
+    y ^= rng.random(400) < 0.25
+    found = mdr.evaluate(X, y, sets=[(0,), (1,)], pcs=2)
+    assert found.replicate(new, y).pvalue.min() > 0.01
+    assert found.replicate(new, y, pcs=0).study["n_components"] == 0
+    assert mdr.evaluate(X, y, sets=[(0,)]).replicate(new, y).pvalue[0] < 1e-6
     with pytest.raises(ValueError, match=r"too few to show ancestry.*pcs=0"):
-        mdr.search(X, y, pcs=1).replicate(new, response)
+        found.replicate(new[:, :50], y)
 
 
 def test_a_response_coded_otherwise(found):
@@ -269,6 +296,12 @@ def test_a_known_strand_needs_no_frequencies(found):
     before = mdr.search(genotyped(0, "AG CT AT CG"))
     again = before.replicate(genotyped(1, "AG CT AT CG", reverse="d"), same_strand=True)
     np.testing.assert_allclose(again.odds_ratio, found.replicate(*cohort(1)).odds_ratio)
+
+
+def test_neighbours_are_called_possible_haplotypes():
+    before = mdr.search(genotyped(0, "AG CT AC GT", chromosome=list("1134")))
+    again = before.replicate(genotyped(1, "AG CT AC GT", chromosome=list("1134")))
+    assert "Possible haplotypes: rs1 x rs2." in str(again)
 
 
 def test_ids_positions_and_contradictions():

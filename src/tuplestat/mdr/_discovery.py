@@ -207,7 +207,8 @@ class DiscoveryResult(Result, Replicable):
         return slice(self.n_signals, None)
 
     def _finding(self, data: Any = None) -> Finding:
-        return replace(self.described._finding(data), n_listed=self.n_signals)
+        is_nearby = np.arange(len(self.scores)) >= self.n_signals
+        return replace(self.described._finding(data), n_listed=self.n_signals, is_nearby=is_nearby)
 
     def _row(self, key: SetKey) -> int:
         if isinstance(key, int | np.integer) and not isinstance(key, bool):

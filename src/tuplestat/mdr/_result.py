@@ -539,7 +539,8 @@ class SearchResult(Result, Replicable):
             return None if design is None and listing is None else whole._rules_with(row, None)
 
         known = self.bin_edges, self.study, self.settings
-        return Finding(self._rules, len(self.sets), rules_with, *known)
+        is_nearby = None if self.nearby is None else self.nearby[0]
+        return Finding(self._rules, len(self.sets), rules_with, *known, is_nearby)
 
     @cached_property
     def _limits(self) -> Limits:

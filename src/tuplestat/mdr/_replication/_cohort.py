@@ -27,6 +27,11 @@ _FEWEST_FOR_COMPONENTS = 1000
 def components_wanted(finding: Finding, pcs: Any) -> int:
     if pcs is None:
         return finding.study.get("n_components", 0)
+    if pcs == "auto":
+        raise InputError(
+            "Leave out {pcs:name} to have as many components as the discovery, or give a number.",
+            pcs=Option("pcs"),
+        )
     return check_integer("pcs", pcs, 0)
 
 
@@ -132,7 +137,7 @@ def prepare_cohort(
     given |= {"keep_sex_chromosomes": None, "keep_uneven_calls": None}
     wide = [source.names[position] for position in source.unpacked]
     whole = prepare_study(X, y, case=study.case, exclude=wide or None, workers=workers, **given)
-    return with_components(study, whole, n_components, workers)
+    return with_components(Adjusted(study, None, lambda: whole), n_components, workers)
 
 
 def _differences(before: Mapping[str, Any], study: Study, n_components: int) -> Sequence[str]:

@@ -21,6 +21,8 @@ from tuplestat.mdr._replication._alleles import Unmatched
 from tuplestat.mdr._rules import FEWEST_FOR_MEAN
 from tuplestat.mdr._scoring._adjusted import Adjusted
 from tuplestat.mdr._significance import NullModel
+from tuplestat.mdr._significance._fits import fit_logistic
+from tuplestat.mdr._significance._sample import centred, whitened
 
 _SMALL_LAYER = 10  # subjects on average; such layers would hide variance in their own means
 
@@ -95,23 +97,26 @@ def binary_effects(layers: Layers, high: Mask, called: Mask) -> dict[str, Any]:
     sizes = 1 / np.array([weights @ ratio(weights, cases), weights @ ratio(weights, controls)])
     # Sato's variance of agree - odds ratio x disagree, over the odds ratio.
     spread = (share * ((a + d + 1) * disagree + (b + c + 1) * agree)).sum()
-    df = odds_df = np.inf
+    counted = agree.sum(), disagree.sum(), spread
+    if layers.matched_sets is not None and layers.adjusted.covariates is not None:
+        counted = _as_discordant_pairs(layers.adjusted.model, high, called)
+    df, odds_df, inflation = np.inf, np.inf, 1.0
     if layers.count > 1 or layers.units is not None:
         codes, is_case = layers.codes, layers.adjusted.study.is_case
-        centred = (is_case - (cases * share)[codes]) * (called & (share > 0)[codes])
-        left = high - ((a + b) * share)[codes] - (rates[0] - rates[1]) * centred
-        influence = centred * left / (centred @ centred)
+        surplus = (is_case - (cases * share)[codes]) * (called & (share > 0)[codes])
+        left = high - ((a + b) * share)[codes] - (rates[0] - rates[1]) * surplus
+        influence = surplus * left / (surplus @ surplus)
         lost = np.where(cases + controls > 2, 1 - 2 * share, 0.5)[codes]  # to the layer's means
         variance = float(np.square(influence) @ (1 / lost))
         # Two subjects' worth a class steadies a ratio of variances where few are high.
         steady = 2 * float(np.square(1 / sizes).sum())
         if layers.units is not None:
             alone = variance
-            variance, df = clustered(influence, np.square(centred), layers.units)
-            if layers.matched_sets is not None and layers.adjusted.covariates is None:
-                alone = clustered(influence, np.square(centred), layers.matched_sets)[0]
+            variance, df = clustered(influence, np.square(surplus), layers.units)
+            if layers.matched_sets is not None:
+                alone = clustered(influence, np.square(surplus), layers.matched_sets)[0]
             if layers.adjusted.study.groups is not None:
-                spread, odds_df = spread * (variance + steady) / (alone + steady), df
+                inflation, odds_df = (variance + steady) / (alone + steady), df
         sizes *= (float(rates * (1 - rates) @ (1 / sizes)) + steady) / (variance + steady)
     return {
         "high_risk_cases": a.sum(),
@@ -124,11 +129,40 @@ def binary_effects(layers: Layers, high: Mask, called: Mask) -> dict[str, Any]:
         "case_size": sizes[0],
         "control_size": sizes[1],
         "df": df,
-        "agree": agree.sum(),
-        "disagree": disagree.sum(),
-        "odds_spread": spread,
+        "agree": counted[0],
+        "disagree": counted[1],
+        "odds_spread": counted[2] * inflation,
         "odds_df": odds_df,
     }
+
+
+def _as_discordant_pairs(model: NullModel, high: Mask, called: Mask) -> tuple[float, float, float]:
+    """The two counts that have the odds ratio of conditional logistic regression and its
+    information, and their sum. Bands of risk would part the matched sets, and lower that ratio."""
+    if (sample := model.sample) is None:
+        raise Unmatched(NO_CONTRAST)
+    cells = np.where(called, high, -1).astype(np.int32)[None, sample.subjects]
+    designs = [np.zeros((2, 1), np.int32), np.array([[0], [1]], np.int32)]
+    deviance, rank, *_, fits = fit_logistic(sample, cells, designs, True)
+    if rank[0, 1] == rank[0, 0]:
+        raise Unmatched(NO_CONTRAST)
+    if np.isnan(deviance).any():
+        raise Unmatched("its rule and the covariates separate the cases from the controls")
+    (risks, _, predictor), starts = fits[:, 1, 0], sample.starts
+    weights = np.maximum(risks * (1 - risks), 0)
+    total, squares = (np.add.reduceat(x, starts[:-1]) for x in (weights, np.square(weights)))
+    # Hajek's approximation to the information in a stratum, which is exact for a pair.
+    kept = np.where(sample.conditioned, 1 - ratio(squares, np.square(total)), 1)
+    weights = ratio(weights, np.repeat(kept, np.diff(starts)))
+    basis = whitened(np.ascontiguousarray(sample.covariates.T), starts, weights, weights)
+    contrast = centred(cells[0].astype(float), starts, weights)
+    contrast -= (basis @ (weights * contrast)) @ basis
+    information = float(weights @ np.square(contrast))
+    if not information > 0:
+        raise Unmatched("its rule and the covariates separate the cases from the controls")
+    odds = np.exp(np.clip((weights * contrast) @ predictor / information, -50, 50))
+    agree, disagree = information * (1 + odds), information * (1 + 1 / odds)
+    return agree, disagree, agree + disagree
 
 
 def trait_effects(layers: Layers, high: Mask, called: Mask) -> dict[str, Any]:
@@ -150,16 +184,24 @@ def trait_effects(layers: Layers, high: Mask, called: Mask) -> dict[str, Any]:
         variance, df = clustered(influence, weights, layers.units[called])
         n_left, covariates = max(n - model.n_parameters, 1), layers.adjusted.covariates
         variance *= 1 + (0 if covariates is None else covariates.shape[1]) / n_left
-    terms = terms / (np.abs(terms).max() or 1)
+    # A small side that has missed the long tail by chance does not show it, but the rest do.
+    pooled = _skew(contrast) * _skew(model.residuals - difference * contrast) * np.sqrt(n)
     return {
         "high_subjects": n_high,
         "low_subjects": n - n_high,
         "n_subjects": n,
         "mean_difference": difference,
         "standard_error": np.sqrt(variance),
-        "skewness": (terms**3).sum() / max(float(terms @ terms), 1) ** 1.5,
+        "skew_below": max(-_skew(terms), -pooled, 0),
+        "skew_above": max(_skew(terms), pooled, 0),
         "df": df,
     }
+
+
+def _skew(terms: Floats) -> float:
+    """Of the sum of independent terms like these."""
+    terms = terms / (np.abs(terms).max() or 1)
+    return float((terms**3).sum()) / max(float(terms @ terms), 1) ** 1.5
 
 
 def _model_of(adjusted: Adjusted, called: Mask) -> NullModel:
@@ -175,9 +217,8 @@ def _model_of(adjusted: Adjusted, called: Mask) -> NullModel:
 def difference_limits(effects: Effects, alpha: float) -> tuple[Floats, Floats]:
     """Student's, with Edgeworth's term for skewness added on the long side only."""
     t = critical_value(alpha, effects["df"])
-    term = effects["skewness"] * (2 * t * t + 1) / 6
     difference, error = effects["mean_difference"], effects["standard_error"]
-    low, high = t + np.maximum(-term, 0), t + np.maximum(term, 0)
+    low, high = (t + effects[side] * (2 * t * t + 1) / 6 for side in ("skew_below", "skew_above"))
     return difference - low * error, difference + high * error
 
 

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tuplestat._core._text import some
 from tuplestat._data._factors import Levels
-from tuplestat.mdr._rules import FactorSet, Rules, SetKey
+from tuplestat.mdr._rules import FactorSet, Rules, SetKey, label
 
 _UPPER_EDGE = re.compile(r"<= (\S+)|\(\S+, (\S+)\]")
 
@@ -42,6 +43,7 @@ class Finding:
     bin_edges: Mapping[Any, tuple[float, ...]]
     study: Mapping[str, Any]
     settings: Mapping[str, Any]
+    is_nearby: NDArray[np.bool_] | None  # by row: possible haplotypes
 
     def rows(self, keys: Sequence[SetKey] | None) -> dict[FactorSet, int]:
         """The chosen sets, each once."""
@@ -49,7 +51,13 @@ class Finding:
         rows: Sequence[int] = range(self.n_listed)
         if keys is not None:
             listed = replace(rules, sets=rules.sets[: self.n_listed])
-            rows = rules.rows(listed.named(keys)).tolist()
+            named = listed.named(keys)
+            known = set(map(frozenset, rules.sets))
+            if unlisted := [label(names) for names in named if frozenset(names) not in known]:
+                raise ValueError(
+                    f"Only listed sets have a rule to replicate, not {some(unlisted)}."
+                )
+            rows = rules.rows(named).tolist()
         return {rules.sets[row]: row for row in rows}
 
     def rule(self, row: int) -> Rule | None:

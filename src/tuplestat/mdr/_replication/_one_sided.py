@@ -82,7 +82,7 @@ def _difference_log_pvalue(effects: Effects) -> Floats:
     from scipy.special import stdtr
 
     seen = effects["mean_difference"] / np.maximum(effects["standard_error"], 1e-150)
-    bend = np.maximum(-effects["skewness"], 0) / 3
+    bend = effects["skew_below"] / 3
     excess = seen - bend / 2
     t = 2 * excess / (1 + np.sqrt(1 + 4 * bend * np.maximum(excess, 0)))
     return np.log(np.maximum(stdtr(effects["df"], -t), 1e-308))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from tuplestat._core._checks import check_flag
 from tuplestat._core._errors import InputError, Option
+from tuplestat._core._text import some
 from tuplestat._core._threads import resolve_workers
 from tuplestat._data._factors import Factors, Levels
 from tuplestat._data._packing import pack_codes
@@ -25,7 +26,7 @@ from tuplestat.mdr._replication._matching import Match, Matcher, find_candidates
 from tuplestat.mdr._replication._one_sided import one_sided_tests
 from tuplestat.mdr._replication._result import ReplicationResult
 from tuplestat.mdr._replication._words import reasons_in_words
-from tuplestat.mdr._rules import FactorSet, SetKey
+from tuplestat.mdr._rules import FactorSet, SetKey, label
 from tuplestat.mdr._scoring._adjusted import Adjusted
 from tuplestat.mdr._significance import test_sets
 from tuplestat.mdr._studied import describe_study
@@ -117,7 +118,7 @@ class _Trial:
     """The sets that are still in the running, and why the others are not."""
 
     def __init__(self, finding: Finding, rows: Mapping[FactorSet, int]) -> None:
-        self.finding, self.order = finding, list(rows)
+        self.finding, self.rows = finding, rows
         rules = {names: finding.rule(row) for names, row in rows.items()}
         self.rules = {names: rule for names, rule in rules.items() if rule is not None}
         self.skipped: dict[FactorSet, str] = {}
@@ -181,9 +182,15 @@ class _Trial:
                 "These seem to be the discovery's own subjects. If so, this is no replication, and "
                 "its p-values and intervals do not hold."
             )
+        is_nearby = self.finding.is_nearby
+        if is_nearby is not None and (near := [label(x) for x in sets if is_nearby[self.rows[x]]]):
+            described["notes"].append(
+                f"Possible haplotypes: {some(near)}. One variant that was not typed can pass for "
+                "an interaction of its neighbours, in every cohort."
+            )
         return ReplicationResult(
             sets=sets,
-            skipped={names: self.skipped[names] for names in self.order if names in self.skipped},
+            skipped={names: self.skipped[names] for names in self.rows if names in self.skipped},
             mended={name: ", ".join(x.mends) for name, x in used.items() if x.mends},
             effects=effects,
             log_pvalue=logs,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,6 +14,15 @@ from tuplestat.mdr._rules import FactorSet, label
 from tuplestat.mdr._studied import study_facts
 
 _ALPHA = 0.05
+_NAMED = 3
+# By the words that mark it, each kind of mending.
+_MENDS = {
+    "strand flipped": "on the other strand",
+    "alleles swapped": "with swapped alleles",
+    "by its position": "matched by position",
+    "by its ID": "at another position",
+    "new level": "with new levels",
+}
 # By column: its heading, its format, and its value if the rule tells nothing.
 _ESTIMATES = {
     "balanced_accuracy": ("Accuracy", ".3f", 0.5),
@@ -26,7 +35,15 @@ def reasons_in_words(skipped: Mapping[FactorSet, str]) -> str:
     counts = Counter(skipped.values())
     first = {why: names for names, why in reversed([*skipped.items()])}
     sets = {why: label(first[why]) if n == 1 else counted(n, "set") for why, n in counts.items()}
-    return some([f"{names}, as {why}" for why, names in sets.items()])
+    return some([f"{names}, as {why}" for why, names in sets.items()], limit=_NAMED)
+
+
+def _mends_in_words(mended: Mapping[Any, str]) -> str:
+    text = some([f"{name} ({mend})" for name, mend in mended.items()], limit=_NAMED)
+    if len(mended) <= _NAMED:
+        return text
+    counts = {kind: sum(words in x for x in mended.values()) for words, kind in _MENDS.items()}
+    return f"{text}. In all: {', '.join(f'{n:,} {kind}' for kind, n in counts.items() if n)}"
 
 
 def replication_report(
@@ -48,12 +65,8 @@ def replication_report(
     facts += [("Sets tried", f"{n_sets:,} of {n_sets + len(skipped):,}"), ("Test", method)]
     if skipped:
         facts.append(("Skipped", reasons_in_words(skipped)))
-    by_mend = defaultdict(list)
-    for name, mend in mended.items():
-        by_mend[mend].append(str(name))
-    if by_mend:
-        mends = [f"{some(names, ', ')} ({mend})" for mend, names in by_mend.items()]
-        facts.append(("Mended", f"{counted(len(mended), 'factor')}: {some(mends)}"))
+    if mended:
+        facts.append(("Mended", _mends_in_words(mended)))
     facts += [("Note", note) for note in study["notes"]]
     legend = (
         "The rules are the discovery's, and nothing is refitted. The p-value is one-sided. Both "
@@ -61,6 +74,8 @@ def replication_report(
     )
     if len(rows) < n_sets:
         legend += f" {len(rows)} of {n_sets:,} sets are shown."
+    if max(len(skipped), len(mended)) > _NAMED:
+        legend += " .skipped and .mended (--json) have all that was skipped and mended."
     table = _table(columns, rows, study["n_subjects"])
     return Report.of_columns("MDR replication", facts, table, [*_findings(columns), legend])
 
