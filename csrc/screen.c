@@ -107,10 +107,57 @@ static void subtract_best_subset(const ts_screen_state *s, const int32_t *n_leve
     EACH_LANE sum[i] -= best[i];
 }
 
-TS_INLINE int bound_sets_by(ts_screen_state *s, ts_bound bound, const uint32_t *prefix,
-                            const int32_t *n_levels, int prefix_order, const float *cutoffs) {
-    const int n_bounds = bound == TS_BOUND_TRAINING ? s->n_folds : 1;
-    const uint32_t *block = prefix + 2;
+TS_INLINE floats less_counts(const float *totals, const uint16_t *counts) {
+    return floats_subtract(floats_load(totals), floats_from_counts(counts));
+}
+
+/* Missing calls in the tile and in both classes of the prefix, with one stratum and no penalty. */
+TS_INLINE int lacks_both_classes(const ts_screen_state *s, const uint32_t *block) {
+    return s->n_classes == 2 && s->n_folds == 1 && !s->penalized && s->n_counted == s->n_cells &&
+           block[1] == 2 && block[2] == 0 && next_list(block + 2)[0] == 1;
+}
+
+/* What count_block, weigh and form_table then come to. Real studies need it at most visits. */
+static const uint32_t *weigh_two_classes(ts_screen_state *s, const uint32_t *block) {
+    const int n_cells = s->n_cells;
+    const uint32_t *second = next_list(block + 2);
+    const floats zero = floats_repeat(0), one = floats_repeat(1);
+    ts_lanes *controls = s->totals, *cases = controls + n_cells, *forms = s->whole_forms;
+    ts_counts *lost_controls = (ts_counts *)s->complete, *lost_cases = lost_controls + n_cells + 1;
+    float *control = s->test_weights[0], *case_ = s->test_weights[1];
+    float *TS_RESTRICT scale = s->scales[0], *TS_RESTRICT offset = s->offsets[0];
+    for (int cell = 0; cell < n_cells; cell += 2) {
+        count_two_cells(s, block + 2, cell, lost_controls + cell);
+        count_two_cells(s, second, cell, lost_cases + cell);
+    }
+    EACH_VECTOR {
+        floats a = zero, b = zero;
+        for (int cell = 0; cell < n_cells; cell++) {
+            a = floats_add(a, less_counts(cases[cell] + i, lost_cases[cell] + i));
+            b = floats_add(b, less_counts(controls[cell] + i, lost_controls[cell] + i));
+        }
+        const floats product = floats_multiply(a, b), usable = floats_smaller(product, one);
+        const floats share = floats_divide(usable, floats_larger(product, one));
+        const floats of_case = floats_multiply(b, share), of_control = floats_multiply(a, share);
+        floats_store(case_ + i, of_case);
+        floats_store(control + i, floats_subtract(zero, of_control));
+        floats_store(scale + i, floats_multiply(usable, floats_add(a, b)));
+        for (int cell = 0; cell < n_cells; cell++) {
+            a = floats_multiply(of_case, less_counts(cases[cell] + i, lost_cases[cell] + i));
+            b = less_counts(controls[cell] + i, lost_controls[cell] + i);
+            floats_store(forms[cell] + i, floats_subtract(a, floats_multiply(of_control, b)));
+        }
+    }
+    const float per_subject = 4 / s->n_subjects, slack = 2 * s->rounding;
+    EACH_LANE scale[i] = sqrtf(scale[i] * per_subject), offset[i] = slack;
+    s->weighed_for_everyone = 0;
+    return next_list(second);
+}
+
+/* Sets the weights and the whole forms, given the block of those with a missing call. */
+TS_INLINE const uint32_t *weigh_complete(ts_screen_state *s, ts_bound bound,
+                                         const uint32_t *block) {
+    if (lacks_both_classes(s, block)) return weigh_two_classes(s, block);
     const int prefix_is_complete = block[1] == 0;
     ts_lanes *complete = prefix_is_complete ? s->totals : s->complete;
     if (!prefix_is_complete)
@@ -121,6 +168,13 @@ TS_INLINE int bound_sets_by(ts_screen_state *s, ts_bound bound, const uint32_t *
         form_table(s, bound, complete);
         s->weighed_for_everyone = prefix_is_complete;
     }
+    return block;
+}
+
+TS_INLINE int bound_sets_by(ts_screen_state *s, ts_bound bound, const uint32_t *prefix,
+                            const int32_t *n_levels, int prefix_order, const float *cutoffs) {
+    const int n_bounds = bound == TS_BOUND_TRAINING ? s->n_folds : 1;
+    const uint32_t *block = weigh_complete(s, bound, prefix + 2);
 
     size_t n_table_cells = s->n_cells;
     if (bound == TS_BOUND_GAIN) {
