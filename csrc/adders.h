@@ -3,7 +3,7 @@
 #define TUPLESTAT_ADDERS_H
 
 #include "bitvector.h"
-#include "lists.h"
+#include "lanes.h"
 
 enum { LINES_PER_BYTE = 248 };
 
@@ -106,6 +106,30 @@ static void count_lines(const uint64_t *tile, int n_cells, const uint32_t *lines
                     for (int i = 0; i < 32; i++) to[i] = from[i];
             }
     }
+}
+
+static void count_chained(const uint64_t *tile, int n_cells, const uint32_t *entering,
+                          ts_counts *TS_RESTRICT kept, ts_counts *TS_RESTRICT counts) {
+    const uint32_t *leaving = past_lines(entering);
+    if (entering[0]) memset(kept, 0, n_cells * sizeof *kept);
+    if (leaving[1]) {
+        count_lines(tile, n_cells, leaving + 2, padded(leaving[1]), counts);
+        for (int cell = 0; cell < n_cells; cell++) EACH_LANE kept[cell][i] -= counts[cell][i];
+    }
+    if (entering[1]) {
+        count_lines(tile, n_cells, entering + 2, padded(entering[1]), counts);
+        for (int cell = 0; cell < n_cells; cell++) EACH_LANE kept[cell][i] += counts[cell][i];
+    }
+    for (int cell = 0; cell < n_cells; cell++) EACH_LANE counts[cell][i] = kept[cell][i];
+}
+
+/* A chained list must be counted just once a visit. Its place counts from `kept`. */
+TS_INLINE void count_list(const uint64_t *tile, int n_cells, const uint32_t *list, ts_counts *kept,
+                          ts_counts *counts) {
+    if (list[0] & TS_CHAINED)
+        count_chained(tile, n_cells, list + 3, kept + list[2], counts);
+    else
+        count_lines(tile, n_cells, list + 2, padded(list[1]), counts);
 }
 
 #endif

@@ -91,7 +91,8 @@ TS_INLINE void exchange_bits(bits *a, bits *b, int width) {
     *a = bits_xor(*a, bits_left(change, width));
 }
 
-/* Transposes every 8 x 8 matrix whose rows lie in x[0] to x[7] and whose entries are `width` bits. */
+/* Transposes every 8 x 8 matrix whose rows lie in x[0] to x[7] and whose entries are
+ * `width` bits. */
 TS_INLINE void transpose_eight(bits x[8], int width) {
     exchange_bits(x + 0, x + 1, width), exchange_bits(x + 2, x + 3, width);
     exchange_bits(x + 4, x + 5, width), exchange_bits(x + 6, x + 7, width);

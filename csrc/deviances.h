@@ -55,8 +55,9 @@ TS_INLINE floats times_log_ratio(floats count, floats fitted) {
 TS_INLINE floats deviance(int binomial, tally t) {
     const floats excess = floats_subtract(t.sum, t.fitted.cases);
     if (!binomial) return floats_divide(floats_multiply(excess, excess), at_least(t.size, 1));
+    const floats controls = floats_subtract(t.size, t.sum);
     const floats half = floats_add(times_log_ratio(t.sum, t.fitted.cases),
-                                   times_log_ratio(floats_subtract(t.size, t.sum), t.fitted.controls));
+                                   times_log_ratio(controls, t.fitted.controls));
     return floats_add(half, half);
 }
 
@@ -65,8 +66,9 @@ TS_INLINE floats deviance(int binomial, tally t) {
 TS_INLINE floats deviance_bound(tally t) {
     const floats m = t.fitted.cases, v = t.fitted.controls, both = floats_multiply(m, v);
     const floats d = floats_subtract(t.sum, m);
-    const floats skew = floats_larger(floats_multiply(d, floats_multiply(m, m)),
-                                      floats_multiply(floats_subtract(m, t.sum), floats_multiply(v, v)));
+    const floats skew =
+        floats_larger(floats_multiply(d, floats_multiply(m, m)),
+                      floats_multiply(floats_subtract(m, t.sum), floats_multiply(v, v)));
     const floats top = floats_add(floats_multiply(t.size, both), skew);
     return floats_divide(floats_multiply(floats_multiply(d, d), top),
                          at_least(floats_multiply(both, both), 1e-30f));
@@ -76,7 +78,8 @@ TS_INLINE floats deviance_bound(tally t) {
 TS_INLINE floats deviance_bound_at(floats size, floats sum, floats p, floats odds, floats against) {
     const floats d = floats_subtract(sum, floats_multiply(size, p));
     const floats share = floats_divide(d, at_least(size, 1));
-    const floats skew = floats_larger(floats_multiply(share, odds), floats_multiply(share, against));
+    const floats skew =
+        floats_larger(floats_multiply(share, odds), floats_multiply(share, against));
     return floats_multiply(floats_multiply(d, share), floats_add(skew, floats_repeat(1)));
 }
 
@@ -89,12 +92,14 @@ TS_INLINE fit with_odds_times(fit f, floats size, floats factor) {
 /* The observed odds over the fitted ones, with `prior` added to every count. */
 TS_INLINE floats odds_ratio(tally t, float prior) {
     const floats more = floats_repeat(prior), controls = floats_subtract(t.size, t.sum);
-    return floats_divide(floats_multiply(floats_add(t.sum, more), floats_add(t.fitted.controls, more)),
-                         floats_multiply(floats_add(controls, more), floats_add(t.fitted.cases, more)));
+    return floats_divide(
+        floats_multiply(floats_add(t.sum, more), floats_add(t.fitted.controls, more)),
+        floats_multiply(floats_add(controls, more), floats_add(t.fitted.cases, more)));
 }
 
 /* What fits the null model to each lane's own subjects: their mean, or a factor on the odds. */
-TS_INLINE floats centre_of(const ts_table_state *s, ts_table_kind kind, ts_lanes **complete, int i) {
+TS_INLINE floats centre_of(const ts_table_state *s, ts_table_kind kind, ts_lanes **complete,
+                           int i) {
     const floats size = sum_cells(complete[TS_SIZE], s->n_cells, i);
     const floats sum = sum_cells(complete[TS_SUM], s->n_cells, i);
     if (kind != TS_BANDED_CASES) return floats_divide(sum, at_least(size, 1));
@@ -145,9 +150,10 @@ TS_INLINE void fit_margins(int binomial, float *fits, size_t n_table_cells, size
                            size_t inner) {
     EACH_MARGIN(n_table_cells, levels, inner) {
         const tally all = margin_of(fits, cell, levels, inner);
+        const floats excess = floats_subtract(all.sum, all.fitted.cases);
         const floats change =
             binomial ? at_least(at_most(odds_ratio(all, 0.05f), 16), 1.0f / 16)
-                     : floats_divide(floats_subtract(all.sum, all.fitted.cases), at_least(all.size, 1));
+                     : floats_divide(excess, at_least(all.size, 1));
         for (size_t at = cell; at < cell + levels * inner; at += inner) {
             tally t = load_tally(fits, at);
             if (binomial)

@@ -53,7 +53,8 @@ static float sum_digits(const uint64_t *tile, int n_cells, const uint32_t *first
     const uint32_t *list = first;
     for (int k = 0; k < n_lists; k++, list = next_list(list))
         totals[(list[0] & TS_NEGATIVE) != 0] += list[1] << place_of(list);
-    const int length = bit_length(totals[0] | totals[1]), n_bytes = length < 16 ? 2 : length / 8 + 1;
+    const int length = bit_length(totals[0] | totals[1]);
+    const int n_bytes = length < 16 ? 2 : length / 8 + 1;
 
     uint8_t bytes[4][8][64];
     for (int word = 0; word < 4 * n_cells; word += VECTOR_WORDS) {

@@ -5,12 +5,10 @@
 #include "adders.h"
 #include "lane_weights.h"
 
-TS_INLINE int segment_of(const uint32_t *list) { return (int)list[0] & ~TS_UNLISTED; }
-
 TS_INLINE void count_two_cells(const ts_screen_state *s, const uint32_t *list, int first_cell,
                                uint16_t counts[2][TS_LANES]) {
-    count_lines(s->tile + first_cell / 2 * s->pair_words, first_cell + 1 < s->n_counted ? 2 : 1,
-                list + 2, padded(list[1]), counts);
+    count_list(s->tile + first_cell / 2 * s->pair_words, first_cell + 1 < s->n_counted ? 2 : 1,
+               list, s->kept + first_cell, counts);
 }
 
 /* Adds `sign` times the block's subjects to a table of segments by cells. Returns its end. */
@@ -118,14 +116,15 @@ TS_INLINE void total_forms(const ts_screen_state *s, ts_bound bound, const uint3
     float *totals = s->form_totals, class_size = 0;
     for (int form = 0; form < n_test + n_rule; form++) totals[form] = 0;
     for (uint32_t n_lists = block[1]; n_lists--;) {
-        const int segment = segment_of(list), fold = n_rule ? segment % n_rule : 0, first = segment - fold;
+        const int segment = segment_of(list), fold = n_rule ? segment % n_rule : 0;
+        const int first = segment - fold;
         const float size = (float)list[1];
         list = next_list(list);
         if (n_test) totals[fold] += s->test_weights[segment][0] * size;
         if (!n_rule) continue;
         totals[n_test + fold] -= s->rule_weights[segment][0] * size;
         class_size += size;
-        if (n_lists && (int)list[0] < first + n_rule) continue;
+        if (n_lists && segment_of(list) < first + n_rule) continue;
         for (int other = 0; other < n_rule; other++)
             totals[n_test + other] += s->rule_weights[first + other][0] * class_size;
         class_size = 0;
@@ -158,8 +157,9 @@ TS_INLINE void count_two_lists(ts_screen_state *s, const uint32_t *a, const uint
 TS_INLINE void add_two_terms(const ts_screen_state *s, float *form, term a, term b, int is_first) {
     const float *weight_a = s->test_weights[a.segment], *weight_b = s->test_weights[b.segment];
     EACH_VECTOR {
-        const floats sum = floats_add(floats_multiply(floats_load(weight_a + i), counts_of(a, 0, i)),
-                                      floats_multiply(floats_load(weight_b + i), counts_of(b, 0, i)));
+        const floats of_a = floats_multiply(floats_load(weight_a + i), counts_of(a, 0, i));
+        const floats of_b = floats_multiply(floats_load(weight_b + i), counts_of(b, 0, i));
+        const floats sum = floats_add(of_a, of_b);
         floats_store(form + i, is_first ? sum : floats_add(floats_load(form + i), sum));
     }
 }
@@ -187,7 +187,7 @@ TS_INLINE const uint32_t *form_block(ts_screen_state *s, ts_bound bound, const u
     for (; n_lists--; list = next_list(list))
         for (int cell = 0; cell < n_counted; cell++) {
             if (cell % 2 == 0) count_two_cells(s, list, cell, counts);
-            const term t = {(int)list[0], counts[cell % 2], NULL};
+            const term t = {segment_of(list), counts[cell % 2], NULL};
             add_term(s, bound, s->forms, cell, t, 0);
         }
     add_whole_classes(s, bound, s->forms, n_counted);

@@ -25,8 +25,13 @@ TS_INLINE void add_lanes(float *TS_RESTRICT sum, const float *TS_RESTRICT term) 
 
 TS_INLINE int padded(uint32_t n_lines) { return (int)(n_lines + 7) & ~7; }
 
+TS_INLINE int segment_of(const uint32_t *list) { return (int)list[0] & (TS_CHAINED - 1); }
+
+TS_INLINE const uint32_t *past_lines(const uint32_t *list) { return list + 2 + padded(list[1]); }
+
 TS_INLINE const uint32_t *next_list(const uint32_t *list) {
-    return list + 2 + (list[0] & TS_UNLISTED ? 0 : padded(list[1]));
+    if (list[0] & TS_CHAINED) return past_lines(past_lines(list + 3));
+    return list[0] & TS_UNLISTED ? list + 2 : past_lines(list);
 }
 
 #endif

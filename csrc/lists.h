@@ -14,6 +14,12 @@
  *     list   = label, n_lines, the lines' offsets, padded with the spare line to a multiple of 8
  *
  * A label is a segment's number, unless it has one of the marks below.
+ *
+ * A linked SNP differs from its neighbour in few subjects. Such prefixes make a chain, along which
+ * each list's counts are kept, and only the subjects that enter or leave it are visited:
+ *     chained list = label, size, place of the kept counts, the list of those that enter, the list
+ *                    of those that leave
+ * The first of the two has the label 1 at the start of a chain, where nothing is kept yet.
  */
 #ifndef TUPLESTAT_LISTS_H
 #define TUPLESTAT_LISTS_H
@@ -25,7 +31,8 @@ enum {
     TS_MAX_LIST = 65528,
     TS_UNLISTED = 1 << 30, /* the list has a size, but no lines */
     TS_DIGIT = 1 << 29,    /* its subjects' weights have a 1 at the binary place in the low bits */
-    TS_NEGATIVE = 1 << 28  /* with TS_DIGIT, a -1 */
+    TS_NEGATIVE = 1 << 28, /* with TS_DIGIT, a -1 */
+    TS_CHAINED = 1 << 27
 };
 
 typedef float ts_lanes[TS_LANES];

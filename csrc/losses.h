@@ -53,7 +53,8 @@ TS_INLINE void subtract_loss(const ts_screen_state *s, int cell, int n_classes, 
     }
 }
 
-static void subtract_losses(ts_screen_state *s, const uint32_t *block, int n_folds, int first_cell) {
+static void subtract_losses(ts_screen_state *s, const uint32_t *block, int n_folds,
+                            int first_cell) {
     const uint32_t *list = block + 2, n_segments = (uint32_t)(s->n_classes * n_folds);
     if (block[1] < n_segments) memset(s->fold_counts, 0, 2 * n_segments * sizeof *s->fold_counts);
     for (uint32_t n_lists = block[1]; n_lists--; list = next_list(list))

@@ -23,7 +23,7 @@ static void transpose(uint64_t *blocks, size_t n_blocks) {
 
 /* n_words is a multiple of TS_LINE_WORDS. */
 static int select_code(uint64_t *mask, const uint64_t *parent, const uint64_t *planes,
-                       int n_planes, int code, size_t n_words) {
+                       size_t stride, int n_planes, int code, size_t n_words) {
     bits any = bits_repeat(0);
     for (int low = 0; low < n_planes; low += 2, parent = mask) {
         const int high = low + 1 < n_planes ? low + 1 : low;
@@ -31,8 +31,8 @@ static int select_code(uint64_t *mask, const uint64_t *parent, const uint64_t *p
         const bits flip_high = bits_repeat((uint64_t)(code >> high & 1) - 1);
         any = bits_repeat(0);
         for (size_t word = 0; word < n_words; word += VECTOR_WORDS) {
-            bits x = bits_and(bits_xor(bits_load(planes + low * n_words + word), flip_low),
-                              bits_xor(bits_load(planes + high * n_words + word), flip_high));
+            bits x = bits_and(bits_xor(bits_load(planes + low * stride + word), flip_low),
+                              bits_xor(bits_load(planes + high * stride + word), flip_high));
             x = bits_and(x, bits_load(parent + word));
             bits_store(mask + word, x);
             any = bits_or(any, x);
@@ -56,13 +56,15 @@ static void count_ranges(const uint64_t *TS_RESTRICT mask, const int32_t *TS_RES
     for (size_t range = 0; range < (size_t)n_ranges; range++) {
         const uint32_t stop = (uint32_t)bounds[range + 1];
         /* Two shifts, because one of 64 is undefined. */
-        const int32_t so_far = running[stop >> 6] + count_ones(mask[stop >> 6] << 1 << (~stop & 63));
+        const uint64_t below = mask[stop >> 6] << 1 << (~stop & 63);
+        const int32_t so_far = running[stop >> 6] + count_ones(below);
         counts[range] = so_far - before;
         before = so_far;
     }
 }
 
-TS_INLINE void shift_eight(uint32_t *TS_RESTRICT to, const uint32_t *TS_RESTRICT from, uint32_t by) {
+TS_INLINE void shift_eight(uint32_t *TS_RESTRICT to, const uint32_t *TS_RESTRICT from,
+                           uint32_t by) {
     for (size_t i = 0; i < 8; i++) to[i] = from[i] + by;
 }
 

@@ -32,9 +32,10 @@ static inline int ts_lowest_bit(uint64_t word) {
 typedef struct {
     /* In each block, transposes the eight 64 x 64 matrices that lie side by side. */
     void (*transpose)(uint64_t *blocks, size_t n_blocks);
-    /* The subjects of `parent` whose binary planes spell `code`. Returns whether there are any. */
-    int (*select)(uint64_t *mask, const uint64_t *parent, const uint64_t *planes, int n_planes,
-                  int code, size_t n_words);
+    /* The subjects of `parent` whose binary planes spell `code`. Returns whether there are any.
+     * It reads n_words of each plane, even if they lie closer together. */
+    int (*select)(uint64_t *mask, const uint64_t *parent, const uint64_t *planes, size_t stride,
+                  int n_planes, int code, size_t n_words);
     /* The subjects between each bound and the next. The first bound is 0. `running` is working
      * space, of one number for each word of the mask. */
     void (*count_ranges)(const uint64_t *mask, const int32_t *bounds, int n_ranges,

@@ -32,7 +32,8 @@ typedef struct {
     int n_cells;
     int n_counted; /* n_cells, or one fewer if no lane has a missing call */
 
-    uint16_t *memo; /* the totals that come next, or NULL */
+    uint16_t *memo;  /* the totals that come next, or NULL */
+    ts_counts *kept; /* along a chain */
 
     /* Working space, with its length in lanes. A form is a weighted sum over segments, for each
      * suffix cell: one for each fold's own subjects, then one for each fold's training part. */

@@ -27,6 +27,7 @@ typedef struct {
     size_t pair_words; /* from the lines of two cells to those of the next two */
     int n_cells;
     int n_counted; /* n_cells, or one fewer if no lane has a missing call */
+    ts_counts *kept; /* along a chain */
     int n_lanes;
     int order;
     int32_t shape[16]; /* the levels of the prefix's factors, then those of the suffix's */

@@ -66,20 +66,21 @@ TS_INLINE const uint32_t *tally_block(const ts_table_state *s, ts_table_kind kin
     for (; n_lists < (int)block[1] && !(digits[0] & TS_DIGIT); digits = next_list(digits)) {
         float *weights = s->list_weights + 2 * n_lists++;
         weights[0] = (float)(digits[0] & 1);
-        weights[1] = kind == TS_BANDED_CASES ? s->risks[digits[0] / 2] : 0;
+        weights[1] = kind == TS_BANDED_CASES ? s->risks[segment_of(digits) / 2] : 0;
         totals[TS_SIZE] += (float)digits[1];
         totals[TS_SUM] += weights[0] * (float)digits[1];
         totals[TS_EXPECTED] += weights[1] * (float)digits[1];
     }
     const int n_digits = (int)block[1] - n_lists;
-    const int is_usual = kind == TS_CASES && n_lists == 2 && s->list_weights[0] < s->list_weights[2];
+    const int is_usual =
+        kind == TS_CASES && n_lists == 2 && s->list_weights[0] < s->list_weights[2];
 
     for (int cell = 0; cell < s->n_counted; cell += 2) {
         const uint64_t *tile = s->tile + cell / 2 * s->pair_words;
         const int n_halves = cell + 1 < s->n_counted ? 2 : 1;
         const uint32_t *list = block + 2;
         for (int k = 0; k < n_lists; k++, list = next_list(list))
-            count_lines(tile, n_halves, list + 2, padded(list[1]), s->counts + 2 * k);
+            count_list(tile, n_halves, list, s->kept + cell, s->counts + 2 * k);
         for (int half = 0; kind != TS_CONTRASTS && half < n_halves; half++) {
             if (is_usual)
                 add_up_classes(s->counts[half], s->counts[2 + half], row[TS_SUM][cell + half],

@@ -10,8 +10,9 @@ them that is worth handing to a thread or a process.
 
 An *entry* of a top list is a set's key and its factors. A list's *floor* is the least key that can
 still enter it. The *screen* gives each lane an upper *bound* on its score, and only the sets whose
-bound reaches the floor are scored exactly. The *standings* are the top lists and floors after some
-number of steps. A *checkpoint* stores them, and a *shard* is a run over every n-th prefix.
+bound reaches the floor are scored exactly. Linked prefixes make a *chain*, in which each is counted
+from the one before. The *standings* are the top lists and floors after some number of steps. A
+*checkpoint* stores them, and a *shard* is a run over every n-th prefix.
 
     _spec        the options, validated once
     _run         binds them to a study, and drives the job

@@ -24,6 +24,7 @@ cdef extern from "screen.h" nogil:
         const uint64_t* tile
         size_t pair_words
         uint16_t* memo
+        ts_counts* kept
         ts_lanes* totals
         ts_lanes* complete
         ts_lanes* sizes
@@ -109,6 +110,9 @@ cdef class ErrorScreen(Screen):
         if plan.memo_bytes:
             self.memo = <uint16_t*>self.memory.take(plan.memo_bytes, False)
             self.class_sizes = <int32_t*>self.memory.take(s.n_classes * 4, False)
+        else:
+            self.allow_chains(plan, self.segment_bounds)
+        s.kept = self.kept
         self.use(layout)
 
     cdef void start_task(self, bint repeated) noexcept nogil:

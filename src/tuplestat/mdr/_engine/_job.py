@@ -82,7 +82,8 @@ class Job:
     @property
     def n_together(self) -> int:
         """Permutations that take each task in turn, to share its totals. Each copies the data."""
-        return max(1, min(_MOST_TOGETHER, _SHUFFLED_BYTES // self.layout.planes.nbytes))
+        n_bytes = 8 * self.layout.n_words * int(self.layout.first_plane[-1])
+        return max(1, min(_MOST_TOGETHER, _SHUFFLED_BYTES // n_bytes))
 
     def n_sets(self, stage: int) -> int:
         _, plan, permuted = self.stages[stage]

@@ -13,6 +13,7 @@ from tuplestat.mdr._scoring._criteria import KEY_UNIT
 cimport cython
 from libc.math cimport INFINITY, floor
 from libc.stdint cimport int32_t, int64_t
+from libc.stdlib cimport qsort
 from libc.string cimport memcpy
 
 from tuplestat.mdr._engine._tiles cimport TS_LANES, Screen
@@ -41,6 +42,7 @@ cdef class Scanner:
 
     cdef int32_t* prefixes
     cdef int64_t* n_suffixes
+    cdef int64_t* n_reached  # the most suffixes of a prefix and of those that follow it in a chain
     cdef int32_t* suffixes
 
     # For each top list, a heap of rows (key, factors in ascending order) with the worst on top.
@@ -65,6 +67,7 @@ cdef class Scanner:
         self.cutoffs = <float*>self.memory.take(self.n_lists * sizeof(float), False)
         self.suffixes = <int32_t*>self.memory.take(TS_LANES * self.suffix_order * 4, False)
         self.n_suffixes = <int64_t*>self.memory.take(plan.block_size * 8, False)
+        self.n_reached = <int64_t*>self.memory.take(plan.block_size * 8, False)
         self.prefixes = <int32_t*>self.memory.take(plan.block_size * self.prefix_order * 4, False)
         cdef int slot, member
         for member in range(self.n_included):
@@ -85,6 +88,7 @@ cdef class Scanner:
         """
         cdef int64_t first_prefix = task.first_prefix, stride = task.prefix_stride
         cdef int64_t first_tile = task.first_tile, stop_tile = task.stop_tile, n_sets = 0, tile
+        cdef int64_t most_suffixes
         cdef int n_ranks = task.n_prefixes, n_prefixes = 0, turn, row
         self.floors = np.array(floors, np.int64).reshape(self.n_lists)
         if self.screened:
@@ -96,10 +100,14 @@ cdef class Scanner:
                 self._raise_floor(row, self.floors[row])
             for turn in range(n_ranks):
                 n_prefixes += self._load_prefix(n_prefixes, first_prefix + turn * stride)
+            most_suffixes = self.n_suffixes[0]
+            memcpy(self.n_reached, self.n_suffixes, n_prefixes * 8)
+            if self.screened and self.screen.chained_bounds != NULL:
+                self._chain_prefixes(n_prefixes)
             if self.screened:
                 self._list_prefixes(n_prefixes)
             for tile in range(first_tile, stop_tile if n_prefixes else 0):
-                n_sets += self._scan_tile(tile * TS_LANES, n_prefixes)
+                n_sets += self._scan_tile(tile * TS_LANES, most_suffixes, n_prefixes)
         self.last_task = task
         heaps = np.asarray(self.heaps)
         return n_sets, [heaps[row, : self.heap_sizes[row]].copy() for row in range(self.n_lists)]
@@ -117,6 +125,21 @@ cdef class Scanner:
         for member in range(n_chosen):
             chosen[member] = self.free[chosen[member]]
         return True
+
+    cdef void _chain_prefixes(self, int n_prefixes) noexcept nogil:
+        """Puts prefixes of one factor in the study's order, where linked ones stand together."""
+        cdef int slot
+        for slot in range(n_prefixes):
+            self.n_reached[slot] = <int64_t>self.prefixes[slot] << 32 | slot
+        qsort(self.n_reached, n_prefixes, 8, _compare)
+        for slot in range(n_prefixes):
+            self.prefixes[slot] = <int32_t>(self.n_reached[slot] >> 32)
+            self.n_reached[slot] = self.n_suffixes[self.n_reached[slot] & 0xFFFFFFF]
+        memcpy(self.n_suffixes, self.n_reached, n_prefixes * 8)
+        self.screen.find_chains(self.prefixes, n_prefixes)
+        for slot in range(n_prefixes - 1, 0, -1):
+            if self.screen.followed[slot] >= 0:
+                self.n_reached[slot - 1] = max(self.n_reached[slot - 1], self.n_reached[slot])
 
     cdef void _list_prefixes(self, int n_prefixes) noexcept nogil:
         cdef int order = self.prefix_order, slot
@@ -141,9 +164,11 @@ cdef class Scanner:
             places[size] = <int32_t>low
             high = low
 
-    cdef int64_t _scan_tile(self, int64_t first_suffix, int n_prefixes) except -1 nogil:
+    cdef int64_t _scan_tile(
+        self, int64_t first_suffix, int64_t most_suffixes, int n_prefixes
+    ) except -1 nogil:
         cdef int size = self.suffix_order, slot, lane, member
-        cdef int n_lanes = <int>min(<int64_t>TS_LANES, self.n_suffixes[0] - first_suffix)
+        cdef int n_lanes = <int>min(<int64_t>TS_LANES, most_suffixes - first_suffix)
         cdef int64_t n_sets = 0
         cdef int32_t* prefix
         for lane in range(n_lanes):
@@ -154,9 +179,9 @@ cdef class Scanner:
             self.screen.load_tile(self.suffixes, size, n_lanes)
 
         for slot in range(n_prefixes):
-            if self.n_suffixes[slot] <= first_suffix:
-                break
-            n_lanes = <int>min(<int64_t>TS_LANES, self.n_suffixes[slot] - first_suffix)
+            if self.n_reached[slot] <= first_suffix:
+                continue
+            n_lanes = <int>min(<int64_t>TS_LANES, max(self.n_suffixes[slot] - first_suffix, 0))
             n_sets += n_lanes
             prefix = self.prefixes + slot * self.prefix_order
             if not self.screened:
@@ -261,6 +286,11 @@ cdef class Scanner:
         memcpy(heap + place * width, entry, width * 8)
         if self.heap_sizes[row] == top:
             self._raise_floor(row, heap[0])
+
+
+cdef int _compare(const void* a, const void* b) noexcept nogil:
+    cdef int64_t difference = (<const int64_t*>a)[0] - (<const int64_t*>b)[0]
+    return (difference > 0) - (difference < 0)
 
 
 cdef inline bint _worse(const int64_t* a, const int64_t* b, int width) noexcept nogil:

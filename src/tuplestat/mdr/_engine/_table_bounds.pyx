@@ -47,6 +47,7 @@ cdef extern from "tables.h" nogil:
         ts_lanes* table[3]
         ts_lanes* totals[3]
         ts_lanes* complete[3]
+        ts_counts* kept
         ts_counts* counts
         float* list_weights
         float* fits
@@ -77,6 +78,7 @@ cdef class TableScreen(Screen):
         if layout.residuals is None:
             self.segment_bounds = layout.bounds
             Screen.__init__(self, layout, plan, n, len(layout.bounds))
+            self.allow_chains(plan, layout.bounds)
         else:
             self.segment_bounds = np.array([0, n], np.int32)
             Screen.__init__(self, layout, plan, (1 + MOST_DIGITS) * n, 64)
@@ -91,6 +93,7 @@ cdef class TableScreen(Screen):
         s.counts = <ts_counts*>self.rows(n_lists)
         s.list_weights = <float*>self.memory.take(2 * n_lists * sizeof(float), False)
         s.bounds = self.bounds[0]
+        s.kept = self.kept
 
     def use(self, layout):
         if (residuals := layout.residuals) is not None:
@@ -131,7 +134,7 @@ cdef class TableScreen(Screen):
             s.shape[s.order - order + member] = self.suffix_shape[member]
         self.tables.tally_tile(s, self.everyone)
 
-    cdef inline void take_prefix(self, const int32_t* members, int order, int n_lanes) noexcept nogil:
+    cdef void take_prefix(self, const int32_t* members, int order, int n_lanes) noexcept nogil:
         cdef int member
         self.state.n_lanes = n_lanes
         for member in range(order):
@@ -159,7 +162,8 @@ cdef class EvidenceScreen(TableScreen):
         self.critical = np.empty((TS_TESTS, n_table_cells + 1), np.float32)
         for test in range(TS_TESTS):
             self.allowances[test] = scoring.criterion.allowances[test]
-            s.critical[test], s.uses[test] = &self.critical[test, 0], self.allowances[test] < INFINITY
+            s.critical[test] = &self.critical[test, 0]
+            s.uses[test] = self.allowances[test] < INFINITY
         self.unit, self.evidence, self.step = scoring.unit, INFINITY, 1
         self.slack = 1e-3 + 32 * FLOAT_ROUNDING * n
         if residuals is not None:
@@ -249,7 +253,7 @@ cdef double _just_short_of(double wanted, int df, double low) noexcept nogil:
 
 
 # What the subjects that a prefix or a suffix lacks take with them. `lost` is the sum of their |r|.
-# `drift` is the sum over strata of |the sum of their r|, which centring again spreads over the rest.
+# `drift` is the sum over strata of |the sum of their r|, which centring spreads over the rest.
 cdef struct Absent:
     float count
     float lost

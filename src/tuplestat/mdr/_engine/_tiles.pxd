@@ -9,6 +9,7 @@ cdef extern from "lists.h" nogil:
         TS_UNLISTED
         TS_DIGIT
         TS_NEGATIVE
+        TS_CHAINED
 
     ctypedef float ts_lanes[256]
     ctypedef uint16_t ts_counts[256]
@@ -25,7 +26,21 @@ cdef class Screen:
     cdef uint32_t* everyone
     cdef uint32_t** prefixes
     cdef ts_lanes* bounds  # a row for each top list
+    # Chains, which csrc/lists.h explains. Without them `chained_bounds` is NULL.
+    cdef const int32_t* chained_bounds
+    cdef int n_chained_segments
+    cdef int32_t* followed  # by slot: the factor that its prefix follows, or -1
+    cdef uint64_t* changes  # two masks
+    cdef uint32_t* kept_sizes
+    cdef ts_counts* kept
+    cdef int kept_cells
 
+    cdef int allow_chains(self, plan, const int32_t[::1] segment_bounds) except -1
+    cdef void find_chains(self, const int32_t* factors, int n_slots) noexcept nogil
+    cdef bint _is_near(self, int32_t factor, int32_t before) noexcept nogil
+    cdef uint32_t* _list_changes(
+        self, uint32_t* block, const uint64_t* mask, int32_t before, int rank
+    ) noexcept nogil
     cdef void start_task(self, bint repeated) noexcept nogil
     cdef void list_prefix(self, int slot, const int32_t* members, int order) noexcept nogil
     cdef void load_tile(self, const int32_t* suffixes, int order, int n_lanes) noexcept nogil

@@ -13,6 +13,7 @@ cdef extern from "lists.h" nogil:
     int ts_bit_of_lane(int lane)
 
 cdef uint32_t BYTE_LINES[256 * 8]
+cdef int LINES_A_CHAINED_LIST = 32  # what one costs more than a plain list
 
 
 cdef void _fill_byte_lines() noexcept:
@@ -45,6 +46,55 @@ cdef class Screen:
         self.everyone = <uint32_t*>self.memory.take((n_slots + 1) * n_words * 4, False)
         self.prefixes = <uint32_t**>self.memory.take((n_slots + 1) * sizeof(uint32_t*), False)
         self.bounds = self.rows(max(plan.n_lists, layout.n_folds))
+        self.followed = <int32_t*>self.memory.take((n_slots + 1) * 4, False)
+        memset(self.followed, 255, (n_slots + 1) * 4)
+        self.kept_cells = 2 * n_pairs
+        self.kept = <ts_counts*>self.rows(n_pairs)
+
+    cdef int allow_chains(self, plan, const int32_t[::1] segment_bounds) except -1:
+        """For a subclass that lists each cell by these segments alone, and keeps them alive."""
+        cdef Py_ssize_t n = self.cells.n_subjects, n_segments = segment_bounds.shape[0] - 1
+        cdef Py_ssize_t n_lists = plan.prefix_cells * (n_segments + n // TS_MAX_LIST)
+        if plan.order - plan.suffix_order == 1:
+            self.chained_bounds, self.n_chained_segments = &segment_bounds[0], <int>n_segments
+            self.changes = <uint64_t*>self.memory.take(2 * self.cells.n_words * 8, False)
+            n_lists = min(n_lists, n // LINES_A_CHAINED_LIST + 1)
+            self.kept = <ts_counts*>self.rows(n_lists * self.kept_cells // 2)
+            self.kept_sizes = <uint32_t*>self.memory.take(n_lists * 4, False)
+        return 0
+
+    cdef void find_chains(self, const int32_t* factors, int n_slots) noexcept nogil:
+        cdef int slot
+        self.followed[n_slots] = -1
+        for slot in range(1, n_slots):
+            self.cells.prefetch(factors[min(slot + 1, n_slots - 1)])
+            self.followed[slot] = (
+                factors[slot - 1] if self._is_near(factors[slot], factors[slot - 1]) else -1
+            )
+
+    cdef bint _is_near(self, int32_t factor, int32_t before) noexcept nogil:
+        """Whether its changes are less work than its subjects."""
+        cdef Py_ssize_t n_words = self.cells.n_words, word
+        cdef int n_seen = self.cells.n_seen[factor], rank
+        cdef uint64_t* own = self.changes
+        cdef uint64_t* other = own + n_words
+        cdef int32_t[2] everyone = [0, self.cells.n_subjects]
+        cdef int32_t n_changed
+        cdef Py_ssize_t n_lists = self.n_chained_segments + everyone[1] // TS_MAX_LIST
+        cdef Py_ssize_t saved = self.cells.n_uncommon[factor] // 8 * 7
+        saved -= (n_seen - 1) * n_lists * LINES_A_CHAINED_LIST
+        if n_seen != self.cells.n_seen[before]:
+            return False
+        for rank in range(1, n_seen):
+            if saved <= 0:
+                break
+            self.cells.with_level(own, factor, rank)
+            self.cells.with_level(other, before, rank)
+            for word in range(n_words):
+                own[word] ^= other[word]
+            self.cells.count(own, everyone, 1, &n_changed)
+            saved -= n_changed
+        return saved > 0
 
     def use(self, layout):
         """Goes on with a permutation of the same study."""
@@ -68,8 +118,47 @@ cdef class Screen:
             while (mask := self.cells.advance()) != NULL:
                 prefix[0] += 1
                 end[0] = self.cells.index
-                end = self.list_cell(end, mask)
+                if self.followed[slot] >= 0 or self.followed[slot + 1] >= 0:
+                    end = self._list_changes(end, mask, self.followed[slot], prefix[0])
+                else:
+                    end = self.list_cell(end, mask)
         self.prefixes[slot + 1] = end
+
+    cdef uint32_t* _list_changes(
+        self, uint32_t* block, const uint64_t* mask, int32_t before, int rank
+    ) noexcept nogil:
+        """The block of chained lists, from the level of this rank in `before`, or from no one."""
+        cdef Py_ssize_t n_words = self.cells.n_words, word
+        cdef uint64_t* entering = self.changes
+        cdef uint64_t* leaving = entering + n_words
+        cdef const int32_t* bounds = self.chained_bounds
+        cdef uint32_t* end = block + 2
+        cdef uint32_t* head
+        cdef uint32_t* left
+        cdef int32_t start, stop, place
+        cdef int segment, n_lists = self.n_chained_segments + self.cells.n_subjects // TS_MAX_LIST
+        memset(leaving, 0, n_words * 8)
+        if before >= 0:
+            self.cells.with_level(leaving, before, rank)
+        for word in range(n_words):
+            entering[word] = mask[word] & ~leaving[word]
+            leaving[word] &= ~mask[word]
+        block[1] = 0
+        for segment in range(self.n_chained_segments):
+            start = bounds[segment]
+            while start < bounds[segment + 1]:
+                head, stop = end, min(start + TS_MAX_LIST, bounds[segment + 1])
+                place = (rank - 1) * n_lists + block[1]
+                end = self.list_range(head + 3, entering, before < 0, start, stop)
+                self.kept_sizes[place] = head[4] + (self.kept_sizes[place] if before >= 0 else 0)
+                left = end + 1
+                end = self.list_range(end, leaving, 0, start, stop)
+                self.kept_sizes[place] -= left[0]
+                head[0], head[1] = segment | TS_CHAINED, self.kept_sizes[place]
+                head[2] = place * self.kept_cells
+                start = stop
+                block[1] += 1
+        return end
 
     cdef void load_tile(self, const int32_t* suffixes, int order, int n_lanes) noexcept nogil:
         """A lane's cells stand in reverse, so that its commonest is last, and may be derived."""
@@ -98,7 +187,8 @@ cdef class Screen:
             self.cells.start(suffixes + lane * order, order)
             while (mask := self.cells.advance()) != NULL:
                 if self.keeps_shape and order == 2:
-                    n_passed = (self.cells.next_rank[0] - 1) * shape[1] + self.cells.next_rank[1] - 1
+                    n_passed = (self.cells.next_rank[0] - 1) * shape[1]
+                    n_passed += self.cells.next_rank[1] - 1
                 n_passed += 1
                 cell = self.n_cells - n_passed
                 if cell < self.n_counted:

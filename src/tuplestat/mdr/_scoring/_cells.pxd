@@ -11,7 +11,9 @@ cdef extern from "masks.h" nogil:
 
     ctypedef struct ts_masks:
         void (*transpose)(uint64_t*, size_t) noexcept nogil
-        int (*select)(uint64_t*, const uint64_t*, const uint64_t*, int, int, size_t) noexcept nogil
+        int (*select)(
+            uint64_t*, const uint64_t*, const uint64_t*, size_t, int, int, size_t
+        ) noexcept nogil
         void (*count_ranges)(
             const uint64_t*, const int32_t*, int, int32_t*, int32_t*
         ) noexcept nogil
@@ -36,7 +38,7 @@ cdef class Cells:
     cdef const ts_masks* masks
     cdef const uint64_t[:, ::1] planes
     cdef const int64_t[::1] first_plane
-    cdef const int32_t[::1] n_levels, n_seen
+    cdef const int32_t[::1] n_levels, n_seen, n_uncommon
     cdef const uint8_t[:, ::1] seen_codes
     cdef const uint8_t[::1] has_missing
     cdef Memory memory
@@ -59,6 +61,7 @@ cdef class Cells:
     cdef void count(
         self, const uint64_t* mask, const int32_t* bounds, int n_segments, int32_t* counts
     ) noexcept nogil
+    cdef void with_level(self, uint64_t* mask, int32_t factor, int rank) noexcept nogil
     cdef double sum_roughly(self, const uint64_t* mask, const float* weights) noexcept nogil
     cdef bint _select(
         self, uint64_t* mask, const uint64_t* parent, int32_t factor, int code

@@ -34,10 +34,11 @@ cdef class Cells:
         self.first_plane = layout.first_plane
         self.n_levels = layout.n_levels
         self.n_seen = layout.n_seen
+        self.n_uncommon = layout.n_uncommon
         self.seen_codes = layout.seen_codes
         self.has_missing = layout.has_missing.view(np.uint8)
         self.n_subjects = layout.n_subjects
-        self.n_words = self.planes.shape[1]
+        self.n_words = layout.n_words
         self.memory = Memory()
         self.path_masks = <uint64_t*>self.memory.take((MAX_ORDER + 1) * self.n_words * 8, True)
         self.running = <int32_t*>self.memory.take(self.n_words * 4, False)
@@ -48,7 +49,7 @@ cdef class Cells:
         """Factors are visited out of order. The CPU follows long planes by itself."""
         cdef const uint64_t* words = &self.planes[self.first_plane[factor], 0]
         cdef Py_ssize_t n_planes = self.first_plane[factor + 1] - self.first_plane[factor], line
-        for line in range(min(n_planes * self.n_words // TS_LINE_WORDS, 16)):
+        for line in range(min(n_planes * self.planes.shape[1] // TS_LINE_WORDS + 1, 16)):
             TS_PREFETCH(words + line * TS_LINE_WORDS)
 
     cdef void start(self, const int32_t* members, int order) noexcept nogil:
@@ -111,6 +112,10 @@ cdef class Cells:
     ) noexcept nogil:
         self.masks.count_ranges(mask, bounds, n_segments, self.running, counts)
 
+    cdef void with_level(self, uint64_t* mask, int32_t factor, int rank) noexcept nogil:
+        """The commonest level has rank 0."""
+        self._select(mask, self.path_masks, factor, self.seen_codes[factor, rank])
+
     cdef double sum_roughly(self, const uint64_t* mask, const float* weights) noexcept nogil:
         return self.masks.sum_roughly(mask, weights, self.n_words)
 
@@ -120,7 +125,7 @@ cdef class Cells:
         cdef int64_t first = self.first_plane[factor]
         cdef int n_planes = <int>(self.first_plane[factor + 1] - first)
         return self.masks.select(
-            mask, parent, &self.planes[first, 0], n_planes, code, self.n_words
+            mask, parent, &self.planes[first, 0], self.planes.shape[1], n_planes, code, self.n_words
         )
 
 

@@ -110,16 +110,19 @@ cdef class EvidenceScorer(SetScorer):
         """Of so many factors from `first`: each one's score, or NaN, and by level its subjects
         and what their sum exceeds the null model's by."""
         cdef int32_t factor, level
+        cdef Tally tally
         cdef double[::1] scores = np.full(count, np.nan)
-        cdef double[:, ::1] sizes = np.zeros((count, n_levels)), excess = np.zeros((count, n_levels))
+        cdef double[:, ::1] sizes = np.zeros((count, n_levels))
+        cdef double[:, ::1] excess = np.zeros((count, n_levels))
         with nogil:
             for factor in range(first, first + count):
                 if not self.score(&factor, 1):
                     continue
                 scores[factor - first] = self.scores[0] * self.unit
                 for level in range(self.n_cells):
-                    sizes[factor - first, level] = self.table[level].size
-                    excess[factor - first, level] = self.table[level].sum - self.table[level].expected
+                    tally = self.table[level]
+                    sizes[factor - first, level] = tally.size
+                    excess[factor - first, level] = tally.sum - tally.expected
         return np.asarray(scores), np.asarray(sizes), np.asarray(excess)
 
     cdef bint score(self, const int32_t* members, int order) noexcept nogil:
@@ -165,7 +168,7 @@ cdef class EvidenceScorer(SetScorer):
         cdef Tally whole = Tally(0, 0, 0)
         cdef Tally* tally
         cdef double odds, raised
-        for member in range(order):  # in ascending order, so that rounding never depends on the scan
+        for member in range(order):  # ascending, so that rounding never depends on the scan
             place = member
             while place > 0 and members[place - 1] > given[member]:
                 members[place] = members[place - 1]
@@ -234,10 +237,14 @@ cdef class EvidenceScorer(SetScorer):
                     _add(&margin, self.table + (outer * n_levels + level) * inner + cell)
                 if margin.size > 0:
                     n_held[0] += 1
-                    deviance += self._deviance(&margin, margin.expected, margin.size - margin.expected)
+                    deviance += self._deviance(
+                        &margin, margin.expected, margin.size - margin.expected
+                    )
         return deviance
 
-    cdef inline double _deviance(self, const Tally* t, double cases, double controls) noexcept nogil:
+    cdef inline double _deviance(
+        self, const Tally* t, double cases, double controls
+    ) noexcept nogil:
         cdef double half = 0
         if not self.binomial:
             return (t.sum - cases) * (t.sum - cases) / t.size
@@ -362,7 +369,8 @@ cdef class EvidenceScorer(SetScorer):
         cdef double deviance = 0, predictor, odds, controls = 0, size
         cdef int cell
         for cell in range(self.n_held):
-            predictor, size = self.predictor[cell] + length * self.change[cell], self.held[cell].size
+            predictor = self.predictor[cell] + length * self.change[cell]
+            size = self.held[cell].size
             if self.binomial:
                 odds = exp(max(min(predictor, 200.0), -200.0))
                 controls = size / (1 + odds)

@@ -13,6 +13,7 @@ from tuplestat.mdr._scoring._cells import reorder_subjects
 from tuplestat.mdr._scoring._residuals import Residuals
 
 _PLANES_AT_ONCE = 512  # in reorder_subjects
+_FEW_SUBJECTS = 1024
 _WORDS_A_TASK = 1 << 17
 _SCRATCH_BYTES = 1 << 25  # for all threads; each holds its planes twice
 
@@ -26,7 +27,7 @@ class Layout:
     n_levels: NDArray[np.int32]
     n_seen: NDArray[np.int32]  # levels that some subject has
     seen_codes: NDArray[np.uint8]  # their codes, the commonest first
-    n_uncommon: NDArray[np.int64]  # subjects that do not have the commonest level
+    n_uncommon: NDArray[np.int32]  # subjects that do not have the commonest level
     has_missing: NDArray[np.bool_]
     bounds: NDArray[np.int32]  # where each segment starts, and the last one ends
     n_strata: int
@@ -36,6 +37,11 @@ class Layout:
     @property
     def n_subjects(self) -> int:
         return int(self.bounds[-1])
+
+    @property
+    def n_words(self) -> int:
+        """Of a mask."""
+        return _words_of_mask(self.n_subjects)
 
     @property
     def stratum_starts(self) -> NDArray[np.int32]:
@@ -54,9 +60,7 @@ class Layout:
 
     def with_residuals(self, values: NDArray[np.float64]) -> Layout:
         """``values`` are in the layout's order."""
-        return replace(
-            self, residuals=Residuals.of(values, self.stratum_starts, self.planes.shape[1])
-        )
+        return replace(self, residuals=Residuals.of(values, self.stratum_starts, self.n_words))
 
     def drop_partners_of_missing(self) -> None:
         """For strata of two. One who is left alone has no one to compare, and counts as missing."""
@@ -97,12 +101,19 @@ def make_layout(
     )
 
 
+def _words_of_mask(n_subjects: int) -> int:
+    """Whole cache lines, with room for a bit past the last subject."""
+    return 8 * (n_subjects // 512 + 1)
+
+
 def reordered(
     planes: NDArray[np.uint64], subjects: NDArray[np.int64], workers: int = 1
 ) -> NDArray[np.uint64]:
-    # Whole cache lines, with room for a bit past the last subject.
-    n_words = 8 * (len(subjects) // 512 + 1)
-    result = np.zeros((len(planes), n_words), np.uint64)
+    # Short planes lie close together. Each is read as far as a mask reaches, so spare ones follow.
+    n_words, n_spare = _words_of_mask(len(subjects)), 0
+    if len(subjects) < _FEW_SUBJECTS:
+        n_words, n_spare = -(-len(subjects) // 64), 8
+    result = np.zeros((len(planes) + n_spare, n_words), np.uint64)
     step = _PLANES_AT_ONCE * max(1, _WORDS_A_TASK // (_PLANES_AT_ONCE * n_words))
 
     def reorder_from(first: int) -> None:

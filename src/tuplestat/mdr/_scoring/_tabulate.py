@@ -103,7 +103,7 @@ def score_sets(design: Design, sets: Sequence[tuple[int, ...]], workers: int = 1
     means = np.empty((first_cell[-1], 2)) if trait else None
     high = np.zeros(first_cell[-1], np.bool_)
     max_cells = int(n_cells.max())
-    step = 1 + _WORDS_A_TASK // (max_cells * (layout.planes.shape[1] + 4 * len(layout.bounds)))
+    step = 1 + _WORDS_A_TASK // (max_cells * (layout.n_words + 4 * len(layout.bounds)))
 
     def score_from(start: int) -> None:
         ErrorScorer(layout, scoring, max_cells).score_sets(
