@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tuplestat._data._catalogue._variants import Texts
-from tuplestat._data._labels import HAPLOID
 from tuplestat._data._quality import alleles_of_levels
 from tuplestat._data._study import Study
 from tuplestat._data._subjects._identity import named_like
@@ -34,19 +33,6 @@ def _recorded_sexes(study: Study) -> Iterator[NDArray[np.int32]]:
     for name in named_like(names, SEX_NAMES)[0]:
         codes, levels = Table.of(study).column(name).levels()
         yield codes * (codes != 1) if levels == (0, 1, 2) else codes
-
-
-def _sexes_by_ploidy(study: Study, linked: Mask) -> Iterator[NDArray[np.int32]]:
-    """A VCF shows the sex by its haploid calls."""
-    haploid, diploid = np.zeros((2, study.n_subjects), bool)
-    for j in _sample(linked):
-        levels = study.factors.levels(j)
-        ploidy = np.array([0, *(1 if str(x).endswith(HAPLOID) else 2 for x in levels)])
-        if 1 in ploidy:
-            calls = ploidy[study.factors.codes([j])[0]]
-            haploid |= calls == 1
-            diploid |= calls == 2
-    yield np.where(haploid, 1, 2 * diploid).astype(np.int32)
 
 
 def _is_accounted_for(study: Study, sex: NDArray[np.int32]) -> bool:
@@ -99,5 +85,4 @@ def proxies_of_sex(study: Study) -> Mask:
         return linked
     if not study.sex_chromosomes:
         return _unnamed_x(study, chromosome, sexes[0]) if sexes else linked
-    linked = chromosome.map(study.sex_chromosomes.__contains__, bool)
-    return linked & (not any(_is_accounted_for(study, x) for x in _sexes_by_ploidy(study, linked)))
+    return chromosome.map(study.sex_chromosomes.__contains__, bool)

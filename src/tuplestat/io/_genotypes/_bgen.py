@@ -56,7 +56,7 @@ def _subjects(path: Path, reader: Any, selection: VariantFilter) -> Subjects:
             f"{source.name} does not go with {path.name}: it has {len(ids):,} subjects, "
             f"not {reader.header.nsamples:,}."
         )
-    joint = tuple(map("_".join, zip(columns["FID"].texts(), ids, strict=True)))
+    joint = tuple(map("_".join, zip(columns["FID"].codes, ids, strict=True)))
     for spelt in (ids, joint):
         if inside is not None and inside not in (ids, joint) and set(inside) == set(spelt):
             raise ValueError(f"{source.name} has the subjects of {path.name} in another order.")

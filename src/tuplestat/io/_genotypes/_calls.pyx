@@ -195,6 +195,7 @@ def call_dosages(
     cdef Py_ssize_t i, k, n_others = dosages.shape[1]
     cdef int limit = _limit(threshold), ploidy, unit, rest, dosage, copies, distance, n_called
     cdef float value
+    cdef uint64_t[6] diploid_keys = [0x10001, 0, 0x10002, 0, 0x20002, 0]
     cdef uint64_t key
     if not keys.shape[0] == ploidies.shape[0] == dosages.shape[0] or n_others == 0:
         raise ValueError("its number of dosages is not that of the samples")
@@ -209,8 +210,9 @@ def call_dosages(
         if ploidy == 2 and n_others == 1 and 0 <= dosages[i, 0] <= 2:
             dosage = <int>(dosages[i, 0] * COPY + 0.5)
             copies = (dosage + COPY // 2) >> 14
-            key = 0x10001 + (copies > 0) + (<uint64_t>(copies > 1) << 16)
-            keys[i] = key * (abs(dosage - copies * COPY) <= limit)
+            # A table, since branches on genotypes cannot be predicted.
+            distance = dosage - copies * COPY + limit
+            keys[i] = diploid_keys[2 * copies + (<unsigned>distance > <unsigned>(2 * limit))]
             continue
         unit = 2 * COPY if ploidy == 1 else COPY
         rest, key, distance, n_called = ploidy * unit, 0, 0, 0

@@ -37,12 +37,17 @@ class _Part(NamedTuple):
     overlaps: bool  # whether an earlier file may have some of the same calls
 
 
+def _identities(table: Table) -> tuple[Sequence[str], list[str] | None]:
+    families = table.covariates.get("FID")
+    return table.subject_ids or (), None if families is None else families.codes.tolist()
+
+
 def _match_subjects(tables: Mapping[str, Table]) -> list[Positions]:
     """Where each table's subjects stand among all. Families count if all tables have them."""
-    keys = {source: subject_keys(table) for source, table in tables.items()}
-    first, *others = keys.values()
+    first, *others = map(_identities, tables.values())
     if all(other == first for other in others):
-        return [np.arange(len(first))] * len(tables)
+        return [np.arange(len(first[0]))] * len(tables)
+    keys = {source: subject_keys(table) for source, table in tables.items()}
     width = min(len(own[0]) for own in keys.values())
     row_of: dict[Any, int] = {}
     rows = []
@@ -60,6 +65,13 @@ def _match_subjects(tables: Mapping[str, Table]) -> list[Positions]:
 def _merge_columns(tables: Mapping[str, Table], rows: list[Positions], n: int) -> dict[Any, Column]:
     """PLINK's 0 and -9 give way to a value in another file."""
     merged: dict[Any, NDArray[np.object_]] = defaultdict(lambda: np.full(n, "", object))
+    first = next(iter(tables.values())).covariates
+    if all(at is rows[0] for at in rows) and all(
+        table.covariates.keys() == first.keys()
+        and all(np.array_equal(table.covariates[x].codes, first[x].codes) for x in first)
+        for table in tables.values()
+    ):
+        return dict(first)
     for (source, table), at in zip(tables.items(), rows, strict=True):
         for name, column in table.covariates.items():
             held, new = merged[name][at], np.array(column.texts(), object)

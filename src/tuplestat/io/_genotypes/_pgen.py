@@ -80,7 +80,7 @@ class _Decoder:
         self.reader, self.selection, self.has_dosages = reader, selection, has_dosages
         self.n = len(sex)
         self.diploid = np.full(self.n, 2, np.uint8)
-        self.on_x = self.diploid - (np.array(sex.texts()) == "1")
+        self.on_x = self.diploid - (sex.codes == 1)
 
     def _quality(self, dosages: NDArray[np.float32], chromosome: str) -> float:
         if chromosome_key(chromosome, self.selection.autosomes) != "x":

@@ -110,7 +110,10 @@ def read_vcf(path: Path, selection: VariantFilter) -> Table:
 
 def _binary_calls(record: Any, n_subjects: int) -> Calls | None:
     def read_numbers(field: str, width: int) -> Floats:
-        given, numbers = record.format(field), np.full((n_subjects, width), np.nan, np.float32)
+        given = record.format(field)
+        if given is not None and given.dtype == np.float32 and given.shape[1] == width:
+            return np.ascontiguousarray(given)
+        numbers = np.full((n_subjects, width), np.nan, np.float32)
         if given is not None and given.dtype.kind in "if":
             is_given = given[:, :width] > -(2**31) + 1  # neither NaN nor htslib's missing integers
             np.copyto(numbers[:, : given.shape[1]], given[:, :width], "unsafe", is_given)
