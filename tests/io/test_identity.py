@@ -154,3 +154,14 @@ def test_no_id_or_small_stratum_reaches_a_result(tmp_path):
     assert len(study.notes) == 4
     for text in (json.dumps(result.to_dict()), str(pickle.dumps(result))):
         assert not any(word in text for word in ("S000", "S001", "stranger", "ghost", "Tinyville"))
+
+
+@pytest.mark.parametrize("rows", [slice(None), slice(1, None)])
+@pytest.mark.parametrize("columns", ["y", ["y"], ["y", "age"]])
+def test_phenotypes_are_not_joined_by_a_frames_row_numbers(tmp_path, rows, columns):
+    table = STATUS.reset_index(drop=True).assign(y=lambda x: x.y + 1, age=0.5)[rows]
+    path = NUMBERED.write_vcf(tmp_path)
+    with pytest.raises(ValueError, match=r"only number the rows|no column of subject IDs"):
+        io.read_study(path, phenotypes=table[columns], response="y")
+    study = io.read_study(path, phenotypes=table.set_index("ID")[columns], response="y")
+    assert study.n_subjects == len(table)

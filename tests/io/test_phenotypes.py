@@ -37,7 +37,7 @@ def test_numbers_in_the_index_can_be_ids(tmp_path):
     path = SAMPLE.write_bed(tmp_path)
     write(tmp_path / "s.fam", (f"0 {100 + i} 0 0 0 -9" for i in SAMPLE.rows))
     for phenotypes in (
-        pd.Series(FLIPPED, np.arange(100, 170))[::-1],
+        pd.Series(FLIPPED, np.arange(100, 170)).rename_axis("ID")[::-1],
         pd.DataFrame({"ID": np.arange(100.0, 170), "y": FLIPPED}),
     ):
         assert np.array_equal(io.read_study(path, phenotypes=phenotypes).is_case, FLIPPED)

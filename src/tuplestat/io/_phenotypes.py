@@ -16,6 +16,8 @@ from tuplestat._data._subjects._identity import (
     Key,
     comparable,
     find_rows,
+    index_of,
+    is_unnamed_numbers,
     make_keys,
     named_like,
     repeated_keys,
@@ -28,7 +30,6 @@ from tuplestat.io._genotypes._plink import PEDIGREE
 from tuplestat.io._genotypes._tables import id_columns, is_row_names
 from tuplestat.io._tabular._sheets import (
     FrameSheet,
-    GridSheet,
     Sheet,
     is_text,
     match_name,
@@ -64,6 +65,12 @@ def _open(given: Any, ours: Sequence[Key], decimal: str | None, n_unnamed: int) 
     if hasattr(given, "to_frame") and not hasattr(given, "columns"):
         given = given.to_frame(given.name or "phenotype")
     if hasattr(given, "columns"):
+        if len(given.columns) == 1 and is_unnamed_numbers(index_of(given)):
+            raise ValueError(
+                "The phenotypes have no subject IDs: an unnamed index of numbers may only number "
+                "the rows. Keep the column of IDs, or if the index holds them, name it with "
+                ".rename_axis('ID')."
+            )
         return FrameSheet("the phenotypes", given, numbers_are_ids=True)
     if not isinstance(given, str | os.PathLike):
         raise TypeError(
@@ -91,7 +98,8 @@ def _open(given: Any, ours: Sequence[Key], decimal: str | None, n_unnamed: int) 
 
 def _only_counts_rows(sheet: Sheet, name: Any) -> bool:
     texts = sheet.texts(sheet.names.index(name))
-    return isinstance(sheet, GridSheet) and is_row_names(name) and all(map(str.isdigit, texts))
+    is_typed_text = isinstance(sheet, FrameSheet) and sheet.frame[name].dtype.kind not in "iu"
+    return is_row_names(name) and not is_typed_text and all(map(str.isdigit, texts))
 
 
 def _choose_key(
@@ -124,6 +132,12 @@ def _choose_key(
             else InputError("Name the column of IDs with {option}.", option=Option("id_column")),
         )
     name, *others = [x for x in matching if not repeated_keys(readings[x][1])] or matching[:1]
+    if name not in ids and 2 * len(set(readings[name][1])) < len(readings[name][1]):
+        raise InputError(
+            "{other} seems to have no column of subject IDs. Add one, or name it with {option}.",
+            other=sheet.source,
+            option=Option("id_column"),
+        )
     for where, keys in zip((source, sheet.source), readings[name], strict=True):
         if repeated := repeated_keys(keys):
             raise ValueError(

@@ -102,17 +102,17 @@ def index_of(data: Any) -> Any:
     return data.index if hasattr(data, "iloc") else None
 
 
-def _is_unnamed_numbers(index: Any) -> bool:
-    return index.names == [None] and index.dtype.kind in "iu"
+def is_unnamed_numbers(index: Any) -> bool:
+    return index is not None and index.names == [None] and index.dtype.kind in "iu"
 
 
 def has_labels(index: Any) -> bool:
-    return not (_is_unnamed_numbers(index) and np.array_equal(index, np.arange(len(index))))
+    return not (is_unnamed_numbers(index) and np.array_equal(index, np.arange(len(index))))
 
 
 def holds_ids(index: Any) -> bool:
     """Unnamed numbers may be what is left of the row numbers after sorting or filtering."""
-    return index is not None and index.nlevels == 1 and not _is_unnamed_numbers(index)
+    return index is not None and index.nlevels == 1 and not is_unnamed_numbers(index)
 
 
 def _index_keys(index: Any) -> list[Key]:
@@ -155,7 +155,7 @@ class Aligner:
         if has_labels(index) and (ours := self._keys(index)) is not None:
             return self._rows_by_key(ours, index, what)
         if self.study is not None:
-            if not (_is_unnamed_numbers(index) and index.is_monotonic_increasing):
+            if not (is_unnamed_numbers(index) and index.is_monotonic_increasing):
                 raise ValueError(
                     f"{what} has an index, but the study has no subject IDs to match it with. "
                     f"Pass {what}.to_numpy() to match them by position."
@@ -194,7 +194,7 @@ class Aligner:
         if repeated := repeated_keys(theirs):
             raise ValueError(f"The index of {what} has the ID {shown(repeated)} more than once.")
         rows = find_rows(ours, theirs)
-        if (rows < 0).all() or ((rows < 0).any() and _is_unnamed_numbers(index)):
+        if (rows < 0).all() or ((rows < 0).any() and is_unnamed_numbers(index)):
             absent = [key for key, row in zip(ours, rows, strict=True) if row < 0]
             raise ValueError(
                 f"The index of {what} ({shown(theirs, 3)}) lacks the subjects {shown(absent, 3)}. "
