@@ -165,3 +165,25 @@ def test_phenotypes_are_not_joined_by_a_frames_row_numbers(tmp_path, rows, colum
         io.read_study(path, phenotypes=table[columns], response="y")
     study = io.read_study(path, phenotypes=table.set_index("ID")[columns], response="y")
     assert study.n_subjects == len(table)
+
+
+def small_frame(n=70):
+    calls = np.random.default_rng(0).integers(3, size=(n, 3))
+    return pd.DataFrame(calls, columns=[*"abc"]).assign(y=np.arange(n) % 2)
+
+
+def test_a_frame_with_repeated_ids_is_not_searched():
+    once = small_frame().assign(ID=NAMED.ids)
+    twice = pd.concat([once, once])
+    for frame, options in (
+        (twice.set_index("ID"), {}),
+        (twice.set_index("ID").rename_axis(None), {}),
+        (twice.assign(FID="F").set_index(["FID", "ID"]), {}),
+        (twice, {"exclude": ["ID"]}),
+    ):
+        with pytest.raises(ValueError, match="More than one row has the ID"):
+            mdr.search(frame, "y", **options)
+    assert prepare_study(twice, "y", groups="ID").n_subjects == 140
+    assert prepare_study(twice.drop(columns="ID"), "y").n_subjects == 140
+    families = twice.assign(FID=np.repeat(["F", "G"], 70))
+    assert prepare_study(families, "y", exclude=["FID", "ID"]).n_subjects == 140

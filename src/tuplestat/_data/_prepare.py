@@ -11,7 +11,12 @@ from tuplestat._data._columns import Column
 from tuplestat._data._exposures import find_exposures
 from tuplestat._data._request import Request, find_roles
 from tuplestat._data._study import Study, as_written
-from tuplestat._data._subjects._identity import Aligner, index_of, refuse_repeated_subjects
+from tuplestat._data._subjects._identity import (
+    Aligner,
+    frame_keys,
+    index_of,
+    refuse_repeated_subjects,
+)
 from tuplestat._data._table import Table, list_names
 
 
@@ -51,6 +56,7 @@ def prepare_study(
     request = Request(
         among, exclude, include, case, missing, bins, quantitative=quantitative, **keep
     )
+    keys = None
     if isinstance(X, Study):
         if y is not None:
             raise TypeError("A Study has its own response, so y must be left out.")
@@ -69,9 +75,10 @@ def prepare_study(
         if y is None:
             raise TypeError("y is needed: the response of each subject, or the name of its column.")
         roles = find_roles(Aligner(table, index_of(X)), y, strata, groups, covariates)
+        keys = frame_keys(table, index_of(X))
         study = build_study(table, roles, request)
+    refuse_repeated_subjects(study, keys)
     refuse_wide_columns(study)
-    refuse_repeated_subjects(study)
     is_shared = isinstance(X, Study) and study.factors is X.factors
     return without_artefacts(study, as_written(include, study.names), overwrite=not is_shared)
 

@@ -26,6 +26,7 @@ ID_NAMES = (
     re.compile(f"id|({_WHO})(id|name|no|number)?|(patient|record)(id|no|number)|eid"),
 )
 FAMILY_NAMES = (re.compile("fid"),)
+_NEAR_END = 20  # a frame may have a million columns, and its IDs are not amid them
 _PUNCTUATION = re.compile(r"[\W_]+")
 # As pandas and R write a whole number that has passed through a float.
 _FLOAT_ID = re.compile(r"[0-9]+\.0+|[1-9](\.[0-9]+)?e\+[01][0-9]")
@@ -83,11 +84,30 @@ def find_rows(ours: Sequence[Key], theirs: Sequence[Key]) -> NDArray[np.int64]:
     return np.array([row_of.get(key, -1) for key in ours], np.int64)
 
 
-def refuse_repeated_subjects(study: Study) -> None:
+def frame_keys(table: Table, index: Any) -> list[Key] | None:
+    """A frame's IDs: in a column so named, or else in an index that is so named or repeats."""
+    ends = (*table.names[:_NEAR_END], *table.names[-_NEAR_END:])
+    names = [*ends, *(table.names[j] for j in islice(table.unpacked, _NEAR_END))]
+    *named, families = named_like(names, ID_NAMES + FAMILY_NAMES)
+    if ids := [name for fitting in named for name in fitting]:
+        family = table.column(families[0]).texts() if families else None
+        return make_keys(table.column(ids[0]).texts(), family)
+    if holds_ids(index) and not index.is_unique:
+        family = table.column(families[0]).texts() if families else None
+        return make_keys([*map(cell_text, index)], family)
+    if index is not None and any(named_like(index.names[-1:], ID_NAMES)):
+        return _index_keys(index)
+    return None
+
+
+def refuse_repeated_subjects(study: Study, input_keys: Sequence[Key] | None = None) -> None:
     """Rows of one subject are not independent, so a test would find effects in noise."""
-    if study.subject_ids is None or len(set(study.subject_ids)) == study.n_subjects:
+    if input_keys is not None:
+        keys = [input_keys[row] for row in study.rows.tolist()]
+    elif study.subject_ids is not None and len(set(study.subject_ids)) < study.n_subjects:
+        keys = subject_keys(study)
+    else:
         return
-    keys = subject_keys(study)
     groups = range(len(keys)) if study.groups is None else study.groups.tolist()
     if split := repeated_keys([key for key, _ in dict.fromkeys(zip(keys, groups, strict=True))]):
         raise InputError(
