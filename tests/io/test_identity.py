@@ -187,3 +187,16 @@ def test_a_frame_with_repeated_ids_is_not_searched():
     assert prepare_study(twice.drop(columns="ID"), "y").n_subjects == 140
     families = twice.assign(FID=np.repeat(["F", "G"], 70))
     assert prepare_study(families, "y", exclude=["FID", "ID"]).n_subjects == 140
+
+
+def test_an_index_from_zero_that_could_be_the_ids_is_refused():
+    frame, site = small_frame(), pd.Series(np.arange(70) // 35, ORDER)
+    study = io.make_study(frame.to_numpy(), 3, subject_ids=ORDER)
+    with pytest.raises(ValueError, match="may number the rows or hold the subjects' IDs"):
+        prepare_study(study, strata=site.sort_index())
+    named = prepare_study(study, strata=site.sort_index().rename_axis("ID"))
+    assert np.array_equal(named.strata, site)
+    in_order = io.make_study(frame.to_numpy(), 3, subject_ids=range(70))
+    assert np.array_equal(
+        prepare_study(in_order, strata=site.sort_index()).strata, site.sort_index()
+    )

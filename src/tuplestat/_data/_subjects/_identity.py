@@ -174,6 +174,12 @@ class Aligner:
             return None
         if has_labels(index) and (ours := self._keys(index)) is not None:
             return self._rows_by_key(ours, index, what)
+        if not has_labels(index) and self._has_two_readings(len(index)):
+            raise ValueError(
+                f"The index of {what} runs from 0, and may number the rows or hold the subjects' "
+                f"IDs, which are in another order. Pass {what}.rename_axis('ID') to match by ID, "
+                f"or {what}.to_numpy() to match by position."
+            )
         if self.study is not None:
             if not (is_unnamed_numbers(index) and index.is_monotonic_increasing):
                 raise ValueError(
@@ -191,6 +197,17 @@ class Aligner:
                     f"to match them by label, or {what}.to_numpy() to match them by position."
                 )
         return None
+
+    def _has_two_readings(self, n_rows: int) -> bool:
+        """Whether the numbers of so many rows are also the IDs, but of other subjects."""
+        ids = self.table.subject_ids
+        if ids is None or not all(plain_id(x).isdecimal() for x in ids):
+            return False
+        by_id = find_rows(make_keys(ids), [(str(row),) for row in range(n_rows)])
+        by_position = np.arange(len(ids))
+        if self.study is not None and n_rows == self.study.n_input_rows:
+            by_position = self.study.rows
+        return bool((by_id >= 0).all() and (by_id != by_position).any())
 
     def _keys(self, index: Any) -> list[Key] | None:
         """The subjects' IDs; for a frame, those in a column that ``index`` was made of."""
