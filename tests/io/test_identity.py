@@ -200,3 +200,16 @@ def test_an_index_from_zero_that_could_be_the_ids_is_refused():
     assert np.array_equal(
         prepare_study(in_order, strata=site.sort_index()).strata, site.sort_index()
     )
+
+
+@pytest.mark.parametrize("key", ["ID", "IID", "who"])
+def test_covariates_with_a_column_of_ids_are_joined_by_it(key):
+    frame = small_frame()
+    shuffled = SITE.iloc[ORDER].rename_axis(key).reset_index()
+    options = {"subject_ids": NAMED.ids, "strata": "site"}
+    study = io.make_study(frame, "y", covariates=shuffled, **options)
+    assert np.array_equal(study.strata, SITE)
+    with pytest.raises(ValueError, match="more than once"):
+        io.make_study(frame, "y", covariates=pd.concat([shuffled, shuffled[:1]]), **options)
+    with pytest.raises(ValueError, match="none of the subjects' IDs"):
+        io.make_study(frame, "y", covariates=shuffled[["site"]].assign(ID=ORDER), **options)

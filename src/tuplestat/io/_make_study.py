@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tuplestat._core._text import counted
 from tuplestat._data._build import build_study
 from tuplestat._data._catalogue._variants import NO_POSITION, Variants
-from tuplestat._data._columns import Column, categorical_names, check_names
+from tuplestat._data._columns import Column, as_column, categorical_names, check_names
 from tuplestat._data._quality import MAX_MISSING
 from tuplestat._data._request import Request, column_names, find_roles
 from tuplestat._data._study import Study, find_names
@@ -76,7 +76,8 @@ def make_study(
     allele_1, allele_2 : sequence of str, optional
         The alleles at each place. Results report them; the calls keep their own labels.
     covariates : data frame or dict of sequences, optional
-        Further columns, which ``y``, ``strata``, ``groups`` and ``exposures`` can name.
+        Further columns, which ``y``, ``strata``, ``groups`` and ``exposures`` can name. A frame
+        with a column of IDs is joined by it.
     case, quantitative, among, exclude, exposures, missing, bins, strata, groups : optional
         As in `read_study`.
     min_maf, max_missing, region, snps, subjects, exclude_subjects : optional
@@ -210,7 +211,11 @@ def _covariates(given: Any, aligner: Aligner) -> dict[Any, Column]:
         )
     names = list(given if isinstance(given, Mapping) else given.columns)
     check_names([*names, *find_names(aligner.table.names, names)])
-    return {name: aligner.column(given[name], f"covariates[{name!r}]") for name in names}
+    columns = {name: given[name] for name in names}
+    rows = None if isinstance(given, Mapping) else aligner.rows_by_column(columns, "covariates")
+    if rows is not None:
+        return {name: as_column(x, "covariates").reordered(rows) for name, x in columns.items()}
+    return {name: aligner.column(x, f"covariates[{name!r}]") for name, x in columns.items()}
 
 
 def _select_variants(table: Table, selection: VariantFilter, needed: Collection[Any]) -> Table:

@@ -198,6 +198,36 @@ class Aligner:
                 )
         return None
 
+    def rows_by_column(self, columns: Mapping[Any, Any], what: str) -> NDArray[np.int64] | None:
+        """Each subject's row by the IDs among ``columns``; None if either side has none."""
+        table = self.table
+        keys = frame_keys(table, None) if table.subject_ids is None else subject_keys(table)
+        if keys is None or not columns:
+            return None
+        *named, families = named_like(list(columns), ID_NAMES + FAMILY_NAMES)
+        family = as_column(columns[families[0]], what).texts() if families else None
+        ids = [name for fitting in named for name in fitting]
+        foreign = None
+        for name in ids or list(columns)[:1]:
+            ours, theirs = comparable(
+                keys, make_keys(as_column(columns[name], what).texts(), family)
+            )
+            if ours == theirs:
+                return np.arange(len(ours))
+            rows = find_rows(ours, theirs)
+            if (rows >= 0).any() if ids else (rows >= 0).all():
+                if repeated := repeated_keys(theirs):
+                    raise ValueError(f"{what}[{name!r}] has {shown(repeated)} more than once.")
+                return rows
+            if ids and not repeated_keys(theirs) and not holds_ids(index_of(columns[name])):
+                foreign = name
+        if foreign is not None:
+            raise ValueError(
+                f"{what}[{foreign!r}] has none of the subjects' IDs ({shown(keys, 3)}). Correct "
+                "it, or drop that column to match the rows by position."
+            )
+        return None
+
     def _has_two_readings(self, n_rows: int) -> bool:
         """Whether the numbers of so many rows are also the IDs, but of other subjects."""
         ids = self.table.subject_ids
