@@ -213,3 +213,13 @@ def test_covariates_with_a_column_of_ids_are_joined_by_it(key):
         io.make_study(frame, "y", covariates=pd.concat([shuffled, shuffled[:1]]), **options)
     with pytest.raises(ValueError, match="none of the subjects' IDs"):
         io.make_study(frame, "y", covariates=shuffled[["site"]].assign(ID=ORDER), **options)
+
+
+@pytest.mark.parametrize("n", [8, 32, 33])
+def test_the_ids_of_a_small_study_are_not_searched_or_saved(n):
+    frame = small_frame(n).assign(who=[f"person{k}" for k in range(n)])
+    found = mdr.search(frame, "y", order=1, folds=2)
+    assert ("who",) not in found.sets
+    assert b"person1" not in pickle.dumps(found)
+    numbered = small_frame(min(n, 32)).assign(ID=lambda x: x.index + 1001)
+    assert prepare_study(numbered, "y").names == ("a", "b", "c")

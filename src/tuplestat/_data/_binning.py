@@ -17,9 +17,12 @@ from tuplestat._data._factors import MAX_LEVELS, Factors, Levels
 from tuplestat._data._labels import NO_CALL_TEXT, label_key, parse_number
 from tuplestat._data._quality import refuse_doubtful_number
 from tuplestat._data._study import Study
+from tuplestat._data._subjects._identity import ID_NAMES, named_like
 from tuplestat._data._table import Table
 
 Bins = int | Mapping[Any, int] | None
+
+_SNP_LEVELS = 3  # so few subjects may all differ at a real factor
 
 
 def check_bins(bins: Any) -> Bins:
@@ -129,8 +132,13 @@ def settle_wide_columns(
     ask, missing = missing is None or bool(missing), missing or frozenset()
     n_kept, factors = int(np.count_nonzero(kept)), table.factors
     wide = set(table.unpacked)
-    if measured := [k for k, x in enumerate(factors.label_sets) if looks_continuous(x, n_kept)]:
-        wide.update(np.flatnonzero(np.isin(factors.label_index, measured)).tolist())
+    many = [
+        k
+        for k, x in enumerate(factors.label_sets)
+        if looks_continuous(x, n_kept) or len(x) >= n_kept > _SNP_LEVELS
+    ]
+    if many:
+        wide.update(np.flatnonzero(np.isin(factors.label_index, many)).tolist())
     if isinstance(bins, Mapping):
         wide.update(np.flatnonzero(table.mask(list(bins), "bins")).tolist())
     if not wide:
@@ -160,15 +168,15 @@ def settle_wide_columns(
                 bin_labels(edges[name]),
                 bin_codes(numbers, edges[name]),
             )
-        elif few:
-            all_codes, all_levels = column.levels()
-            number = {level: code for code, level in enumerate(levels, 1)}
-            codes = np.array([0, *(number.get(x, 0) for x in all_levels)], np.uint8)[all_codes]
-        elif len(levels) == n_kept and not numeric:
+        elif len(levels) == n_kept and (not numeric or (few and any(named_like([name], ID_NAMES)))):
             left_out.append(name)
             covariates[name] = column
             chosen[position] = False
             continue
+        elif few:
+            all_codes, all_levels = column.levels()
+            number = {level: code for code, level in enumerate(levels, 1)}
+            codes = np.array([0, *(number.get(x, 0) for x in all_levels)], np.uint8)[all_codes]
         else:
             unpacked[position] = column
             continue
