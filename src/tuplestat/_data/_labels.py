@@ -35,6 +35,9 @@ _WHOLE = re.compile(r"[+-]?[0-9]{1,100}")
 _LETTER, _ALLELE = "([ABCDGINT0.?-])", "(INS|DEL|[ACGT]+|[BDIN.?-]|[0-9])"
 _LETTER_PAIR = re.compile(f"{_LETTER}[ _:]?{_LETTER}")
 _SLASHED_PAIR = re.compile(f"{_ALLELE} ?[/|] ?{_ALLELE}")
+_NUMBERED_PAIR = re.compile("[1-9][0-9]* ?[ /|:_] ?[1-9][0-9]*")
+_GENOTYPE_WORD = re.compile(r"allele|zygo|\b(het|hom)(ero|o)?\b")
+_NO_CALL_MARK = re.compile(r"0+( ?[ /|:_] ?0+)?|[unx*]|invalid|fail(ed)?|no ?amp\w*")
 
 
 def parse_number(text: str) -> int | float | None:
@@ -105,6 +108,24 @@ def stray_calls(levels: Sequence[Any]) -> list[str]:
     else:
         return []
     return strays if len(strays) <= 2 else []
+
+
+def doubtful_no_call(levels: Sequence[Any]) -> Any:
+    """A mark of no call, such as 0/0 or U, beside genotypes that are not pairs of bases."""
+    marks = [level for level in levels if _is_mark(str(level).strip().lower())]
+    calls = [str(level).strip().lower() for level in levels if level not in marks]
+    if not marks or len(calls) < 2:
+        return None
+    numbered = all(map(_NUMBERED_PAIR.fullmatch, calls)) or (
+        all(re.fullmatch("[1-4]{2}", call) for call in calls) and len(set("".join(calls))) == 2
+    )
+    crossed = "h" in calls and set(calls) <= set("ahbcd")  # C and D are dominant calls
+    worded = len(calls) <= 3 and any(map(_GENOTYPE_WORD.search, calls))
+    return marks[0] if numbered or crossed or (worded and str(marks[0]) != "0") else None
+
+
+def _is_mark(text: str) -> bool:
+    return text != "none" and (text in TYPED_NO_CALL_TEXT or bool(_NO_CALL_MARK.fullmatch(text)))
 
 
 def _as_genotypes(texts: Sequence[str], no_call: frozenset[str]) -> list[str | None] | None:

@@ -10,7 +10,14 @@ from numpy.typing import NDArray
 from tuplestat._core._errors import InputError, Remedy
 from tuplestat._core._text import listing
 from tuplestat._data._factors import Factors, Levels, Recoding
-from tuplestat._data._labels import HAPLOID, IUPAC, is_iupac, label_key, stray_calls
+from tuplestat._data._labels import (
+    HAPLOID,
+    IUPAC,
+    doubtful_no_call,
+    is_iupac,
+    label_key,
+    stray_calls,
+)
 
 MAX_MISSING = 0.25
 _FACTORS_AT_ONCE = 1 << 18
@@ -83,6 +90,8 @@ def _suspect_code(levels: Levels, beside_dosages: bool, typed: bool) -> Any:
     """A level that more likely means a missing call."""
     if typed and (strays := stray_calls(levels)):
         return strays[0]
+    if typed and (mark := doubtful_no_call(levels)) is not None:
+        return mark
     keys = {label_key(level) for level in levels}
     suspects, calls = keys & SUSPECT_CODES, keys - SUSPECT_CODES
     if not suspects or not calls:
