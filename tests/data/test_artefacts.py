@@ -130,3 +130,11 @@ def test_call_rates_against_the_literal_exact_test(n, n_strata, share):
         expected.append(pvalue <= min(LEVEL / study.n_incomplete, 0.001))
     assert 5 < sum(expected) < 55
     assert uneven_call_rates(study).tolist() == expected
+
+
+@pytest.mark.parametrize("name", ["NC_000023.11", "NC_000024.10", "chrX_random"])
+def test_sex_chromosomes_are_known_by_accession_and_in_pieces(name):
+    calls = np.random.default_rng(0).integers(3, size=(60, 3))
+    places = {"chromosome": ["NC_000022.11", name, "chr1_random"], "position": [1, 2, 3]}
+    study = io.make_study(calls, np.arange(60) % 2, **places)
+    assert sorted(mdr.search(study, order=1).sets) == [(0,), (2,)]

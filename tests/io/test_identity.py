@@ -223,3 +223,10 @@ def test_the_ids_of_a_small_study_are_not_searched_or_saved(n):
     assert b"person1" not in pickle.dumps(found)
     numbered = small_frame(min(n, 32)).assign(ID=lambda x: x.index + 1001)
     assert prepare_study(numbered, "y").names == ("a", "b", "c")
+
+
+@pytest.mark.parametrize("name", ["famid", "Family ID"])
+def test_the_family_counts_under_its_other_names(tmp_path, name):
+    table = pd.DataFrame({name: "other", "IID": NAMED.ids, "y": NAMED.is_case})
+    with pytest.raises(ValueError, match=r"family \(FID\) must match"):
+        io.read_study(NAMED.write_bed(tmp_path), phenotypes=table)

@@ -11,12 +11,18 @@ HUMAN_AUTOSOMES = 22
 MOST_AUTOSOMES = 95
 AFTER_AUTOSOMES = ("x", "y", "xy", "mt")
 _RANGE = re.compile(r"(?:chr)?([0-9]{1,2})-(?:chr)?([0-9]{1,2})", re.IGNORECASE)
+# RefSeq's accessions of the human chromosomes, and of the mouse's X and Y.
+_REFSEQ = {f"nc_{k:06}": str(k) for k in range(1, HUMAN_AUTOSOMES + 1)}
+_REFSEQ |= {"nc_000023": "x", "nc_000024": "y", "nc_012920": "mt"}
+_REFSEQ |= {"nc_000086": "x", "nc_000087": "y"}
+_SEX_KEY = re.compile("[xyzw](_(?!par).*)?")  # with its unplaced pieces, such as X_random
 _REGION = re.compile(r"([^:,;\s]+)(?::([0-9]{1,15})(-([0-9]{1,15})?)?)?")
 
 
 def chromosome_key(name: str, autosomes: int | None) -> str:
     """One spelling. Numbers stay numbers where the count of ``autosomes`` is not known."""
     name = name.lower().removeprefix("chr")
+    name = _REFSEQ.get(name.partition(".")[0], name)
     if autosomes is not None and name.isdecimal() and 0 < int(name) - autosomes <= 4:
         return AFTER_AUTOSOMES[int(name) - autosomes - 1]
     return "mt" if name == "m" else name
@@ -33,7 +39,7 @@ def guess_autosomes(chromosomes: Collection[str]) -> int | None:
 
 def sex_chromosomes(chromosomes: Collection[str], autosomes: int | None) -> frozenset[str]:
     """Birds have Z and W. The pseudo-autosomal XY has two copies in both sexes."""
-    return frozenset(x for x in chromosomes if chromosome_key(x, autosomes) in ("x", "y", "z", "w"))
+    return frozenset(x for x in chromosomes if _SEX_KEY.fullmatch(chromosome_key(x, autosomes)))
 
 
 def parse_regions(region: str | Sequence[str]) -> tuple[tuple[str, int, float], ...]:

@@ -25,7 +25,7 @@ ID_NAMES = (
     re.compile("iid"),
     re.compile(f"id|({_WHO})(id|name|no|number)?|(patient|record)(id|no|number)|eid"),
 )
-FAMILY_NAMES = (re.compile("fid"),)
+FAMILY_NAMES = (re.compile("fid|fam(ily)?id"),)
 _NEAR_END = 20  # a frame may have a million columns, and its IDs are not amid them
 _PUNCTUATION = re.compile(r"[\W_]+")
 # As pandas and R write a whole number that has passed through a float.
