@@ -203,3 +203,11 @@ def test_commands_take_the_layout(tmp_path, capsys):
     assert "--header yes" in capsys.readouterr().err
     assert main([*command, "--header", "yes"]) == 0
     assert "60 rows" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("code", [65535, -9.99e8, -99900])
+def test_unsigned_and_scaled_fill_values_are_asked_about(read, code):
+    text = "temp\n" + "".join(f"{x}\n" for x in [*X, code])
+    with pytest.raises(ValueError, match="means a missing value"):
+        read(text)
+    assert read(text, missing=code)["temp"].count() == len(X)

@@ -13,6 +13,7 @@ from tuplestat._core._errors import InputError, Remedy
 # Nines, their kin, and the fill values of 16-bit grids and netCDF.
 _CODE = re.compile(
     r"-?99+(\.9+)?|-9(\.9+)?|-?(8888|7777)+|-(888|777)|-?3276[78]|-?1e\+[23]\d|9\.969\d*e\+36"
+    r"|6553\.?5|-999+0+|-?9\.99+e\+\d+"
 )
 
 
