@@ -211,3 +211,13 @@ def test_unsigned_and_scaled_fill_values_are_asked_about(read, code):
     with pytest.raises(ValueError, match="means a missing value"):
         read(text)
     assert read(text, missing=code)["temp"].count() == len(X)
+
+
+@pytest.mark.parametrize("values", [X, X.round(), X.astype(int) + 100])
+def test_the_header_of_an_unnamed_series_is_no_row(read, values):
+    text = pd.Series(values).to_csv(index=False)
+    with pytest.raises(ValueError, match="whether the first line"):
+        read(text)
+    assert np.array_equal(read(text, header=True)["0"], values)
+    assert np.array_equal(read(pd.Series(values).to_csv()).iloc[:, -1], values)
+    assert len(read("0\n1.5\n0\n2\n0.25\n")) == 5

@@ -9,6 +9,7 @@ from itertools import pairwise
 
 from tuplestat._core._errors import InputError, Option, Remedy
 from tuplestat._core._series._dates import is_date
+from tuplestat._data._labels import parse_number
 from tuplestat.io._series._values import is_value
 from tuplestat.io._tabular._numbers import EITHER_MARK, plain_number
 
@@ -127,6 +128,14 @@ def _choose_header(above: Rows, width: int, separator: str) -> int | None:
     return max(full, key=rank, default=None)
 
 
+def _is_unlike_zero(cells: list[str]) -> bool:
+    """Whether all numbers are far from 0, or there are many and none is written as a whole one."""
+    numbers = [x for cell in cells if (x := parse_number(cell)) is not None]
+    if len(numbers) >= _FEWEST_LINES and not any(x.lstrip("-").isdecimal() for x in cells):
+        return True
+    return len(numbers) > 3 and min(map(abs, numbers)) > max(numbers) - min(numbers)
+
+
 def _numbers_head(row: list[str], below: list[list[str]], valued: list[int]) -> bool:
     """Whether a first row of numbers is a header. Asks if it could be either."""
     cells = [row[j] for j in valued if j < len(row) and row[j]]
@@ -136,11 +145,17 @@ def _numbers_head(row: list[str], below: list[list[str]], valued: list[int]) -> 
     later = [other[j] for other in below for j in valued if j < len(other) and other[j]]
     whole = all(cell.lstrip("-").isdecimal() for cell in later)
     counts = len(numbers) > 1 and numbers == [*range(numbers[0], numbers[0] + len(numbers))]
+    if row == ["", "0"] and all(other[0] for other in below):
+        return True  # as pandas names a series and its index
     if counts and numbers[0] == 0 and (len(numbers) > 2 or not whole):
         return True  # as pandas names the columns of an array
     years = all(x in _YEARS for x in numbers) and len({b > a for a, b in pairwise(numbers)}) < 2
     alike = any(cell.isdecimal() and len(cell) == 4 and int(cell) in _YEARS for cell in later)
-    if (years and (counts or not alike)) or (counts and not whole):
+    if (
+        (years and (counts or not alike))
+        or (counts and not whole)
+        or (row == ["0"] and _is_unlike_zero(later))
+    ):
         raise InputError(
             "It is not clear whether the first line, {row}, names the columns. Pass {remedy}.",
             row=row[:8],
