@@ -221,3 +221,36 @@ def test_the_header_of_an_unnamed_series_is_no_row(read, values):
     assert np.array_equal(read(text, header=True)["0"], values)
     assert np.array_equal(read(pd.Series(values).to_csv()).iloc[:, -1], values)
     assert len(read("0\n1.5\n0\n2\n0.25\n")) == 5
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        *(
+            (name, DAYS.strftime("%Y%m%d"))
+            for name in ("trade_date", "dt", "MESS_DATUM", "ObsDate")
+        ),
+        ("MESS_DATUM", HOURS.strftime("%Y%m%d%H")),
+        ("water_year", YEARS.year),
+        ("Year", [f"{year}/{(year + 1) % 100:02}" for year in range(1965, 2025)]),
+        ("Time", HOURS.strftime("%H:%M")),
+        ("Time", [f"09:{minute:02}:30" for minute in range(60)]),
+        ("Date", DAYS.strftime("%d%m%Y")),
+        ("Date", DAYS.strftime("%m%d%Y")),
+    ],
+)
+@pytest.mark.parametrize("step", [1, -1])
+def test_less_usual_times_set_the_order(read, name, cells, step):
+    frame = read(pd.DataFrame({name: cells, "x": X})[::step].to_csv(index=False))
+    assert np.array_equal(frame["x"], X)
+    assert frame.attrs["time"] == [name]
+
+
+def test_times_that_cannot_be_read_are_asked_about_and_measurements_are_not_times(read):
+    for name, cells in (("Date", range(60, 0, -1)), ("Time", ["9:00", "11:00", "10:00"] * 20)):
+        with pytest.raises(ValueError, match="time=False"):
+            read(pd.DataFrame({name: cells, "x": X}).to_csv(index=False))
+    measured = pd.DataFrame(
+        {"rain_per_year": (X * 70).round(), "dt": X, "year_built": 1950 + X // 1}
+    )
+    assert read(measured.to_csv(index=False)).attrs["time"] == []

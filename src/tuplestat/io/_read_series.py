@@ -120,10 +120,15 @@ def _read_times(
         what = f"Column {name!r} of {source}"
         found = found or ([name], to_numbers(what, _texts(cells[name]), rows.lines, ".", [""]))
     if found is None:
-        worded = [x for x in cells if names_dates(x) and cells[x].dtype.kind == "O"]
-        if not worded:
+        unread = [
+            x
+            for x in cells
+            if names_dates(x)
+            and (cells[x].dtype.kind == "O" or not cells[x].dropna().is_monotonic_increasing)
+        ]
+        if not unread:
             return None
-        found = worded, np.full(len(cells), np.nan)  # in a spelling that is not known
+        found = unread, np.full(len(cells), np.nan)  # in a spelling that is not known
     used, times = found
     if (undated := times != times).any():
         wrong = undated & cells.notna().any(axis=1).to_numpy()

@@ -55,8 +55,13 @@ _CLOCK = re.compile(
 _DATE_NAME = re.compile(r"date|datum|fecha|(?:date_?time|time_?stamp)|yyyymm(?:dd)?|year_?month")
 _YEAR_NAME = re.compile(r"years?|yr|yyyy|jahr|ann[ée]e|año")
 _STEP_NAME = re.compile("time|t|day|month|period")
+_DATE_WORD = re.compile("dt|ymd|[fw]y")
+_CLOCK_NAME = re.compile("time|clock|zeit|uhrzeit|hora|heure|hour")
+_WORD = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])")
+_TWO_YEARS = re.compile(r"(\d{4}) ?[-/\N{EN DASH}] ?(?:\d\d)?(\d\d)")
 _SERIAL_DAYS = (10_000, 80_000)  # a spreadsheet's numbers for 1927 to 2119
 _SAMPLE = 20
+_BLANK = ("", "None", "nan", "NaT", "<NA>")
 
 
 def _match(day: str) -> re.Match[str] | None:
@@ -74,8 +79,14 @@ def _split(text: str) -> tuple[str, float]:
     return text[: clock.start()], (hours * 60 + int(minute) - zone) * 60 + float(second or 0)
 
 
+def _spans_years(text: str) -> bool:
+    """A season or a financial year, such as 2019/20."""
+    match = _TWO_YEARS.fullmatch(text)
+    return match is not None and (int(match[1]) + 1) % 100 == int(match[2])
+
+
 def is_date(text: str) -> bool:
-    return _match(_split(text)[0]) is not None
+    return _match(_split(text)[0]) is not None or _spans_years(text)
 
 
 def _calendar(year: NDArray[Any], month: NDArray[Any], day: NDArray[Any]) -> Times:
@@ -153,6 +164,8 @@ def _from_texts(name: Any, cells: Any, dayfirst: bool | None) -> Times:
             return np.asarray(quick.tz_localize(None), "M8[us]")
     days, seconds = zip(*(_split(str(cell).strip()) for cell in cells), strict=True)
     codes, distinct = pd.factorize(np.array(days, object))
+    if all(_spans_years(text) for text in distinct if text not in _BLANK):
+        distinct = np.array([f"{text[:4]}-01" for text in distinct], object)
     year, month, day, is_open = np.array([_fields(text) for text in distinct]).T
     times = _calendar(year, month, day)
     if _SHORT_MONTH.fullmatch(distinct[0]) and not _are_months(times):
@@ -204,7 +217,7 @@ def _from_numbers(numbers: NDArray[Any]) -> Times | None:
 
 def _sample(values: NDArray[Any]) -> list[str]:
     texts = (str(cell).strip() for cell in values[:: 1 + len(values) // _SAMPLE])
-    return [text for text in texts if text not in ("", "None", "nan", "NaT", "<NA>")]
+    return [text for text in texts if text not in _BLANK]
 
 
 def as_dates(name: Any, column: Any, dayfirst: bool | None = None) -> Times | None:
@@ -234,7 +247,60 @@ def names_dates(name: str) -> bool:
     return bool(_DATE_NAME.fullmatch(name.strip().lower()))
 
 
-def _numbered_dates(columns: Mapping[Any, Any]) -> tuple[list[Any], Times] | None:
+def _has_word(name: Any, *patterns: re.Pattern[str]) -> bool:
+    words = _WORD.findall(str(name))
+    return any(pattern.fullmatch(word.lower()) for pattern in patterns for word in words)
+
+
+def _plain_dates(values: NDArray[Any]) -> Times | None:
+    """Numbers that need little help from a name: days of the calendar, or times in even steps."""
+    times = _from_numbers(values)
+    if times is None or (times != times).any():
+        return None
+    if values.min() > 1000_00_00 and values.max() < 2300_00_00:
+        return times
+    steps = np.diff(np.unique(values))
+    is_even = len(steps) > 1 and np.mean(steps == steps.min()) > 0.5
+    # Repeated years that rise leave the rows as they are, and shuffled ones are measurements.
+    orders_rows = len(steps) == len(values) - 1 or (np.diff(values) <= 0).all()
+    return times if is_even and orders_rows else None
+
+
+def _year_last(name: Any, values: NDArray[Any], dayfirst: bool | None) -> Times | None:
+    """31012024 or 01312024, which as a number has lost its first zero."""
+    years = values % 10_000
+    if not ((values > 101_0000) & (values < 3113_0000) & (years >= 1800) & (years < 2200)).all():
+        return None
+    digits = (f"{value:08.0f}" for value in values)
+    return _from_texts(name, [f"{x[:2]}/{x[2:4]}/{x[4:]}" for x in digits], dayfirst)
+
+
+def _clock_times(columns: Mapping[Any, Any]) -> tuple[list[Any], Times] | None:
+    """Seconds, from a column of times of day with no dates. They may run past midnight."""
+    for name, column in columns.items():
+        values = np.asarray(column) if _has_word(name, _CLOCK_NAME) else np.empty(0)
+        sample = _sample(values) if values.dtype.kind in "OU" else []
+        if len(set(sample)) < 2 or not all(map(_CLOCK.match, sample)):
+            continue
+        texts = [str(cell).strip() for cell in values]
+        seconds = np.array([_split(x)[1] if _CLOCK.match(x) else np.nan for x in texts])
+        known = ~np.isnan(seconds)
+        if not _is_monotone(seconds[known]):
+            seconds[known] = np.unwrap(seconds[known], period=86_400)
+        if not _is_monotone(seconds[known]):
+            raise InputError(
+                "{name!r} has times of day that are out of order, and no dates. Add the dates, "
+                "or keep the rows in their order with {remedy}.",
+                name=name,
+                remedy=OWN_ORDER,
+            )
+        return [name], seconds
+    return None
+
+
+def _numbered_dates(
+    columns: Mapping[Any, Any], dayfirst: bool | None
+) -> tuple[list[Any], Times] | None:
     """From columns of numbers that are named as dates, or as year, month, day and hour."""
     named = {str(name).strip().lower(): name for name in columns}
 
@@ -250,8 +316,14 @@ def _numbered_dates(columns: Mapping[Any, Any]) -> tuple[list[Any], Times] | Non
     for key in sorted(named, key=lambda key: not _DATE_NAME.fullmatch(key)):
         if not (_DATE_NAME.fullmatch(key) or _YEAR_NAME.fullmatch(key)):
             continue
-        values = numbers(key)
-        if values is None or (times := _from_numbers(values)) is None:
+        if (values := numbers(key)) is None:
+            continue
+        times = _from_numbers(values)
+        if _DATE_NAME.fullmatch(key) and (times is None or (times != times).any()):
+            times = (
+                other if (other := _year_last(named[key], values, dayfirst)) is not None else times
+            )
+        if times is None:
             continue
         used = [named[key]]
         if _YEAR_NAME.fullmatch(key) and times.dtype.kind == "M":
@@ -278,6 +350,11 @@ def _numbered_dates(columns: Mapping[Any, Any]) -> tuple[list[Any], Times] | Non
         steps = np.diff(np.sort(values))  # a measured time would not be evenly spaced
         if key in ("time", "t") and steps[0] > 0 and np.allclose(steps, steps[0], 1e-6, 0):
             return [named[key]], values
+    for key, name in named.items():  # such as trade_date
+        if _has_word(name, _DATE_NAME, _YEAR_NAME, _DATE_WORD):
+            values = numbers(key)
+            if values is not None and (times := _plain_dates(values)) is not None:
+                return [name], times
     return None
 
 
@@ -288,7 +365,7 @@ def find_times(
     dated = {name: as_dates(name, column, dayfirst) for name, column in columns.items()}
     found = {name: times for name, times in dated.items() if times is not None}
     if not found:
-        return _numbered_dates(columns) if numbered else None
+        return (_numbered_dates(columns, dayfirst) if numbered else None) or _clock_times(columns)
     whole = {name: t for name, t in found.items() if not np.isnat(t).any() and t[0] != t[-1]}
     name, times = next(iter((whole or found).items()))
     if len(whole) > 1 and not _is_monotone(times):
