@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tuplestat import mdr, simulate
+from tuplestat import io, mdr, simulate
+from tuplestat.cli._main import main
 from tuplestat.mdr._engine import _run
 from tuplestat.mdr._engine._spec import SearchSpec
 
@@ -80,3 +81,23 @@ def test_every_option_reaches_the_spec_with_its_default(function):
     own = {"X", "y", "sets", "n_resamples", "workers", "executor", "checkpoint", "progress"}
     for name, parameter in inspect.signature(function).parameters.items():
         assert name in own or parameter.default == defaults[name]
+
+
+def test_shards_of_an_earlier_reading_say_to_run_again(tmp_path, capsys):
+    calls = np.random.default_rng(0).integers(3, size=(60, 3))
+    frame = pd.DataFrame(calls, columns=["rs1", "rs2", "rs3"]).assign(ill=np.arange(60) % 2)
+    frame["smokes"] = np.arange(60) // 30
+    source = {"file": str(tmp_path / "a.csv")}
+    frame.to_csv(source["file"], index=False)
+    study = io.read_study(source["file"], response="ill")
+    early = replace(mdr.run_shard(study, shard=(1, 1), source=source), numbering_digest=None)
+    early.save(path := tmp_path / "shard")
+    with pytest.raises(ValueError, match=r"no-calls.*run the search again"):
+        mdr.merge([early], frame[2:], "ill")
+    with pytest.raises(ValueError, match=r"no-calls.*run the search again"):
+        mdr.search(frame[2:], "ill", checkpoint=path)
+    with pytest.raises(ValueError, match=r"More than one row.*earlier release"):
+        mdr.merge([early], frame.set_axis([*"ab"] * 30), "ill")
+    assert main(["merge", str(path)])
+    assert "--response" in capsys.readouterr().err
+    assert not main(["merge", str(path), "--response", "ill"])

@@ -40,6 +40,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "--phenotypes", action="append", metavar="FILE", help="likewise, its phenotypes"
     )
+    parser.add_argument("--response", metavar="NAME", help="its response, if that is asked for")
     add_answer_options(parser)
     add_output_options(parser)
     parser.set_defaults(run=_run_merge)
@@ -126,14 +127,17 @@ def _check_no_search(arguments: Namespace) -> None:
 def _run_merge(arguments: Namespace) -> None:
     check_answer_options(arguments)
     shard = open_shard(arguments.shards[0])
-    moved = {"file": arguments.data, "phenotypes": arguments.phenotypes}
-    source = study_defaults() | dict(shard.source or {}) | {k: v for k, v in moved.items() if v}
+    given = {"file": arguments.data, **keywords(arguments, "phenotypes", "response")}
+    source = study_defaults() | dict(shard.source or {}) | {k: v for k, v in given.items() if v}
     if not source["file"]:
         raise ValueError("These shards do not say where their study is. Name it with --data.")
     check_outputs(Namespace(**source | {k: v for k, v in vars(arguments).items() if v}))
     try:
         settings = shard.settings
-        study, among = load_searched(Namespace(**source), settings["include"], settings.get("pcs"))
+        with shard.reading_again():
+            study, among = load_searched(
+                Namespace(**source), settings["include"], settings.get("pcs")
+            )
     except FileNotFoundError as error:
         raise ValueError(
             f"The merge reads the study again for its tables, but: {error}. If the files have "

@@ -128,7 +128,8 @@ def merge(shards: Iterable[Shard], X: Any, y: Any = None, **options: Any) -> Any
             recorded.pop(name, None)
     of: Search = discover if "window" in recorded else search
     of = permutation_test if "n_resamples" in recorded else of
-    run = _plan(of, X, y, recorded | options)[0]
+    with shard.reading_again():
+        run = _plan(of, X, y, recorded | options)[0]
     run = replace(run, depth=run.greatest_depth)
     if difference := shard.difference(partial_search(run, standings)):
         raise ValueError(f"Beside the study as it is now, the shards are from {difference}.")

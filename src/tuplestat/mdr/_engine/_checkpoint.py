@@ -7,7 +7,8 @@ import hashlib
 import json
 import time
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 from os import PathLike
@@ -16,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tuplestat._core._errors import InputError
 from tuplestat._core._format import Fields, migrates, stored_as
 from tuplestat._core._report import Report
 from tuplestat._core._result import Result, to_plain
@@ -36,9 +38,11 @@ READING_SETTINGS = ("missing", "bins", "strata", "groups", "covariates")
 _TRIES_BEFORE_WARNING = 8
 _SECONDS_BETWEEN_LAST_TRIES = 0.25
 _REMEDY = "It was left as it is. Name another file, or delete this one to start afresh."
-_OTHER_FACTORS = (
-    "other data, or from a release that kept in sex chromosomes and factors with uneven call "
-    "rates (the changelog tells how to keep them)"
+_OTHER_READING = (
+    "other data, or from an earlier release that read them otherwise. That may have taken no-calls "
+    "for genotypes or deletions for no-calls, chosen another response, or joined other subjects: "
+    "if so, run the search again. If it only kept in sex chromosomes and factors with uneven call "
+    "rates, the changelog tells how to keep them"
 )
 _OTHER_ORDER = "a release that takes the sets in another order"
 
@@ -70,9 +74,29 @@ class PartialSearch(Result):
     def finished(self) -> bool:
         return self.standings.n_sets == self.n_sets
 
+    @property
+    def _is_early(self) -> bool:
+        return self.numbering_digest is None
+
+    @contextmanager
+    def reading_again(self) -> Iterator[None]:
+        """Explains why a study that the shards' release accepted may be refused now."""
+        try:
+            yield
+        except ValueError as error:
+            if not self._is_early:
+                raise
+            raise InputError(
+                "{error} The shards are from an earlier release, which may have read the study "
+                "otherwise. If the remedy changes the study, run the search again.",
+                error=error,
+            ) from error
+
     def difference(self, other: PartialSearch) -> str | None:
         """Why the two cannot belong to one search, if they cannot."""
         if self.data_digest != other.data_digest:
+            if self._is_early != other._is_early:
+                return _OTHER_READING
             return "other data (calls, names, response, strata, groups or covariates)"
         mine, theirs = to_plain(self.settings), to_plain(other.settings)
         for name in sorted((mine.keys() | theirs.keys()).difference(READING_SETTINGS)):
@@ -223,8 +247,6 @@ class _Checkpoint:
     def _resume(self, saved: PartialSearch) -> None:
         if saved.shard != self.state.shard:
             self._refuse(f"shard {saved.shard[0]}/{saved.shard[1]}")
-        if saved.numbering_digest is None and saved.data_digest != self.state.data_digest:
-            self._refuse(_OTHER_FACTORS)
         self._refuse(saved.difference(self.state))
         if saved.cuts != self.state.cuts:
             self.run = replace(self.run, cuts=saved.cuts)
