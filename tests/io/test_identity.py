@@ -230,3 +230,13 @@ def test_the_family_counts_under_its_other_names(tmp_path, name):
     table = pd.DataFrame({name: "other", "IID": NAMED.ids, "y": NAMED.is_case})
     with pytest.raises(ValueError, match=r"family \(FID\) must match"):
         io.read_study(NAMED.write_bed(tmp_path), phenotypes=table)
+
+
+def test_the_classifier_scores_by_the_index_of_y():
+    pytest.importorskip("sklearn")
+    X = small_frame().drop(columns="y").set_axis(NAMED.ids)
+    y = (X.a + X.b) % 2
+    model = mdr.MDRClassifier().fit(X, y)
+    assert model.score(X, y) == model.score(io.make_study(X, y), y.iloc[ORDER]) == 1
+    with pytest.raises(ValueError, match="same index in different orders"):
+        model.score(X, y.iloc[ORDER])

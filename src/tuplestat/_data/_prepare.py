@@ -92,6 +92,22 @@ def in_subjects_order(given: Any, what: str, X: Any, study: Study) -> Any:
     return given if rows is None else given.reset_index(drop=True).reindex(rows)
 
 
+def in_rows_order(given: Any, what: str, X: Any) -> Any:
+    """A pandas series, aligned with the rows of ``X`` as in `prepare_study`, or refused."""
+    index, study = index_of(given), X if isinstance(X, Study) else None
+    if (
+        index is None
+        or index.equals(index_of(X))
+        or not (isinstance(X, Study) or hasattr(X, "columns"))
+    ):
+        return given
+    table = Table.pack(X) if study is None else Table.of(study)
+    rows = Aligner(table, index_of(X), study).rows(index, what)
+    if rows is not None and (rows < 0).any():
+        raise ValueError(f"The index of {what} lacks some subjects of X. Give a value for each.")
+    return given if rows is None else given.iloc[rows]
+
+
 def _revise(study: Study, request: Request, strata: Any, groups: Any, covariates: Any) -> Study:
     """Apply further options to a study."""
     given = {"strata": strata, "groups": groups, "covariates": covariates}

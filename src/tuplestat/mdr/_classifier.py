@@ -12,7 +12,7 @@ from sklearn.utils import validation
 from sklearn.utils.multiclass import check_classification_targets
 
 from tuplestat._data._columns import as_column
-from tuplestat._data._prepare import prepare_study
+from tuplestat._data._prepare import in_rows_order, prepare_study
 from tuplestat._data._response import read_response
 from tuplestat._data._study import Study
 from tuplestat.mdr._estimator import RuleEstimator
@@ -131,7 +131,8 @@ class MDRClassifier(ClassifierMixin, RuleEstimator):  # type: ignore[misc]
         """The share of subjects whose class is predicted rightly. A ``Study`` has its own ``y``."""
         if y is None and isinstance(X, Study):
             y = np.array([X.control, X.case])[X.is_case.astype(np.intp)]
-        return float(super().score(X, y, sample_weight))
+        y, weights = in_rows_order(y, "y", X), in_rows_order(sample_weight, "sample_weight", X)
+        return float(super().score(X, y, weights))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
