@@ -240,3 +240,13 @@ def test_the_classifier_scores_by_the_index_of_y():
     assert model.score(X, y) == model.score(io.make_study(X, y), y.iloc[ORDER]) == 1
     with pytest.raises(ValueError, match="same index in different orders"):
         model.score(X, y.iloc[ORDER])
+
+
+def test_the_regressor_scores_by_the_index_of_y():
+    pytest.importorskip("sklearn")
+    X = small_frame().drop(columns="y").set_axis(NAMED.ids)
+    y = X.a * X.b + np.linspace(0, 0.1, 70)
+    model = mdr.MDRRegressor().fit(X, y)
+    assert model.score(io.make_study(X, y), y.iloc[ORDER]) == model.score(X, y)
+    with pytest.raises(ValueError, match="same index in different orders"):
+        model.score(X, y.iloc[ORDER])

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
 from sklearn.utils import validation
 
-from tuplestat._data._prepare import prepare_study
+from tuplestat._data._prepare import in_rows_order, prepare_study
 from tuplestat._data._study import Study
 from tuplestat.mdr._estimator import RuleEstimator
 from tuplestat.mdr._inference._fit import Floats, Mask
@@ -118,4 +118,5 @@ class MDRRegressor(RegressorMixin, RuleEstimator):  # type: ignore[misc]
         """R². A ``Study`` has its own ``y``."""
         if y is None and isinstance(X, Study):
             y = X.trait
-        return float(super().score(X, y, sample_weight))
+        y, weights = in_rows_order(y, "y", X), in_rows_order(sample_weight, "sample_weight", X)
+        return float(super().score(X, y, weights))
