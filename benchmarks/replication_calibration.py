@@ -116,12 +116,12 @@ def draw_trait(design, effect, rng):
 
 
 def simulate(design, effect, n_trials, rng):
-    """The nominal p-values, and by scale whether each interval covers."""
+    """Nominal p-values, the coverage by scale, and the power of a test that refits the cells."""
     found, draw = frozen_rules(bool(design.noise)), draw_trait if design.noise else draw_binary
     truth = draw(replace(design, n=100_000), effect, rng)[3]
     scales = ["mean_difference"] if design.noise else ["accuracy", "odds_ratio"]
     n_sets = 1 if design.noise and (effect or design.noise == "unequal") else N_PAIRS
-    pvalues, covered = [], []
+    pvalues, covered, refitted = [], [], []
     while len(pvalues) < (n_trials if n_sets > 1 else n_trials // 4):
         X, y, options, _ = draw(design, effect, rng)
         X = np.where(rng.random(X.shape) < design.missing / 2, np.nan, X)[:, : 2 * n_sets]
@@ -130,22 +130,30 @@ def simulate(design, effect, n_trials, rng):
         pvalues += [*again.nominal_pvalue]
         holds = [(low <= x) & (x <= high) for x, (low, high) in zip(truth, ends, strict=True)]
         covered += [*np.transpose(holds)]
-    return np.array(pvalues), np.mean(covered, axis=0)
+        if effect:
+            named = mdr.evaluate(X, y, sets=again.sets, folds=2, workers=1, **options)
+            refitted += list(named.pvalue("joint", adjusted=False) <= 0.05)
+    return np.array(pvalues), np.mean(covered, axis=0), np.mean(refitted or 0)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=4000)
+    parser.add_argument("--trials", type=int, default=5000)
     parser.add_argument("--only", default="", help="the designs with this in their names")
     arguments = parser.parse_args()
-    print("| Cohort | Size, 5% | Size, 0.5% | Power | Coverage, no effect | With an effect |")
-    print("| --- " * 6 + "|")
+    print("| Cohort | Size, 5% | Size, 0.5% | Power | Refitted | Coverage, null | Effect |")
+    print("| --- " * 7 + "|")
     for seed, design in enumerate(DESIGNS):
         if arguments.only in design.name:
             rng = np.random.default_rng(seed)
-            null, at_null = simulate(design, 0.0, arguments.trials, rng)
-            real, at_effect = simulate(design, design.effect, arguments.trials // 2, rng)
-            shares = [np.mean(null <= 0.05)], [np.mean(null <= 0.005)], [np.mean(real <= 0.05)]
+            null, at_null, _ = simulate(design, 0.0, arguments.trials, rng)
+            real, at_effect, refitted = simulate(design, design.effect, arguments.trials // 2, rng)
+            shares = (
+                [np.mean(null <= 0.05)],
+                [np.mean(null <= 0.005)],
+                [np.mean(real <= 0.05)],
+                [refitted],
+            )
             cells = (
                 ", ".join(f"{100 * x:.1f}" for x in row) for row in (*shares, at_null, at_effect)
             )

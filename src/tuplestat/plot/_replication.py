@@ -43,8 +43,7 @@ def plot_replication(
         edges = ends.min() / 1.3, ends.max() * 1.3
         low, high = np.clip([low, high], *edges)
         ax.set(xscale="log", xlim=edges)
-        ax.xaxis.set_major_formatter("{x:g}")
-        ax.xaxis.set_minor_formatter("{x:g}" if edges[1] < 20 * edges[0] else "")
+        _mark_ratios(ax, edges[1] / edges[0])
     for chosen, colour, name in ((holds, BLUE, "replicates"), (~holds, "#969696", "not shown to")):
         if chosen.any():
             ax.hlines(rows[chosen], low[chosen], high[chosen], colour, linewidth=2.5, label=name)
@@ -60,3 +59,12 @@ def plot_replication(
     right.spines["right"].set_visible(False)
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, fontsize="small")
     return ax
+
+
+def _mark_ratios(ax: Axes, span: float) -> None:
+    from matplotlib.ticker import LogLocator
+
+    steps = (1, 1.5, 2, 3, 5, 7) if span < 30 else (1, 3) if span < 1000 else (1,)
+    ax.xaxis.set_major_locator(LogLocator(subs=steps))
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.minorticks_off()
