@@ -304,6 +304,22 @@ def test_neighbours_are_called_possible_haplotypes():
     assert "Possible haplotypes: rs1 x rs2." in str(again)
 
 
+def test_an_interaction_must_hold_beside_the_discoverys_main_effects():
+    def tagged(seed):
+        X, _ = cohort(seed, 1000)
+        X["c"] = (X.a + X.b) % 2 * 2
+        return X, X.c.to_numpy() + np.random.default_rng(seed + 9).normal(size=1000)
+
+    found, (X, y) = mdr.discover(*tagged(0), window=None), tagged(1)
+    assert found.replicate(X, y, sets=[PAIR]).interaction_pvalue()[0] < 1e-20
+    tests = replace(found.described.tests, method="interactions also beside 1 main effect")
+    found = replace(found, described=replace(found.described, tests=tests))
+    again = found.replicate(X, y, sets=[PAIR])
+    assert again.pvalue[0] < 1e-20
+    assert again.interaction_pvalue()[0] > 0.01
+    assert "main effects c" in str(found.replicate(X.drop(columns="c"), y, sets=[PAIR]))
+
+
 def test_ids_positions_and_contradictions():
     alleles, pair = "AG CT AC GT", ("rs1", "rs2")
     before = mdr.search(genotyped(0, alleles))
@@ -379,3 +395,11 @@ def test_evaluate_skips_absent_factors_on_request():
     assert "a x z, as z is absent; a x c, as c was left out: constant" in str(named)
     with pytest.raises(ValueError, match="No set can be scored"):
         mdr.evaluate(X, y, sets=sets[:1], skip_absent=True)
+
+
+def test_mice_are_tested_beside_the_main_effects_that_their_discovery_had(shared_data):
+    path = shared_data / "cohorts" / "mice.bed"
+    ids = io.read_study(path, region="19").subject_ids
+    first, second = (io.read_study(path, subjects=ids[k::2], region=["1", "17"]) for k in (0, 1))
+    again = mdr.discover(first, top=10, pcs=0).replicate(second)
+    assert "also tested beside" in str(again)

@@ -72,7 +72,8 @@ def _run(arguments: Namespace) -> None:
         spelt = {str(name).lower(): name for name in finding.rules.factor_names}
         sets = [tuple(spelt.get(x.lower(), x) for x in names) for names in arguments.sets]
     names = dict.fromkeys(name for members in finding.rows(sets) for name in members)
-    sought = None if components_wanted(finding, arguments.pcs) else [*map(finding.sought, names)]
+    needed = [*map(finding.sought, names), *finding.main_effects]
+    sought = None if components_wanted(finding, arguments.pcs) else needed
     if arguments.missing is None:
         arguments.missing = finding.settings.get("missing")
     if "trait" in finding.study:

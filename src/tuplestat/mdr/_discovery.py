@@ -14,7 +14,7 @@ from tuplestat._core._report import Report
 from tuplestat._core._result import ConfidenceInterval, Result
 from tuplestat.mdr._findings import discovery_report
 from tuplestat.mdr._inference._fit import Floats
-from tuplestat.mdr._replication import Finding, Replicable
+from tuplestat.mdr._replication import Finding, Replicable, strong_factors
 from tuplestat.mdr._result import SearchResult
 from tuplestat.mdr._rules import FactorSet, SetKey, label
 from tuplestat.mdr._significance import TESTS
@@ -208,7 +208,10 @@ class DiscoveryResult(Result, Replicable):
 
     def _finding(self, data: Any = None) -> Finding:
         is_nearby = np.arange(len(self.scores)) >= self.n_signals
-        return replace(self.described._finding(data), n_listed=self.n_signals, is_nearby=is_nearby)
+        finding, tests = self.described._finding(data), self.described.tests
+        if tests is not None and "main effect" in tests.method:
+            finding = replace(finding, main_effects=strong_factors(self.main_effects))
+        return replace(finding, n_listed=self.n_signals, is_nearby=is_nearby)
 
     def _row(self, key: SetKey) -> int:
         if isinstance(key, int | np.integer) and not isinstance(key, bool):

@@ -6,19 +6,20 @@ factor was fixed before the cohort was seen, and so needs no cross-validation an
 the search. A discovery's factor is *matched* with one of the cohort's, whose coding may have to be
 *mended*. Where that cannot be done safely, its sets are *skipped*, each with its reason.
 
-    _finding     what is taken from the discovery
-    _alleles     the two codings of one variant, and how they correspond
-    _matching    which of the cohort's factors is meant, and which level is which
-    _cohort      the cohort's study, adjusted as the discovery was
-    _effects     a rule's accuracy, odds ratio or difference in means, and their limits
-    _one_sided   the test of a rule
-    _result      `ReplicationResult`; pickles name this module
-    _words       its report
-    _replicate   the method that results inherit, which joins all these
+    _finding       what is taken from the discovery
+    _alleles       the two codings of one variant, and how they correspond
+    _matching      which of the cohort's factors is meant, and which level is which
+    _cohort        the cohort's study, adjusted as the discovery was
+    _effects       a rule's accuracy, odds ratio or difference in means, and their limits
+    _one_sided     the test of a rule
+    _interactions  the test of interaction
+    _result        `ReplicationResult`; pickles name this module
+    _words         its report
+    _replicate     the method that results inherit, which joins all these
 """
 
-from tuplestat.mdr._replication._finding import Finding
+from tuplestat.mdr._replication._finding import Finding, strong_factors
 from tuplestat.mdr._replication._replicate import Replicable
 from tuplestat.mdr._replication._result import ReplicationResult
 
-__all__ = ["Finding", "Replicable", "ReplicationResult"]
+__all__ = ["Finding", "Replicable", "ReplicationResult", "strong_factors"]

@@ -14,6 +14,7 @@ from tuplestat._core._text import some
 from tuplestat._data._factors import Levels
 from tuplestat.mdr._rules import FactorSet, Rules, SetKey, label
 
+_MOST_MAIN_EFFECTS = 10
 _UPPER_EDGE = re.compile(r"<= (\S+)|\(\S+, (\S+)\]")
 
 
@@ -44,6 +45,7 @@ class Finding:
     study: Mapping[str, Any]
     settings: Mapping[str, Any]
     is_nearby: NDArray[np.bool_] | None  # by row: possible haplotypes
+    main_effects: Sequence[Sought] = ()  # beside which an interaction must hold
 
     def rows(self, keys: Sequence[SetKey] | None) -> dict[FactorSet, int]:
         """The chosen sets, each once."""
@@ -75,6 +77,16 @@ class Finding:
         if edges is None and self.settings.get("bins"):
             edges = _edges_in_labels(levels)
         return Sought(name, levels, locus, edges)
+
+
+def strong_factors(singles: Mapping[str, Sequence[Any]]) -> list[Sought]:
+    """The leading significant ones in a discovery's table of main effects."""
+    rows = [row for row, p in enumerate(singles["pvalue_adjusted"]) if p <= 0.05]
+    keys = singles.keys() & {"chromosome", "position"}
+    return [
+        Sought(singles["factor"][row], (), {key: singles[key][row] for key in keys}, None)
+        for row in rows[:_MOST_MAIN_EFFECTS]
+    ]
 
 
 def _edges_in_labels(levels: Levels) -> tuple[float, ...] | None:

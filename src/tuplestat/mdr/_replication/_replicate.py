@@ -11,24 +11,30 @@ from numpy.typing import NDArray
 
 from tuplestat._core._checks import check_flag
 from tuplestat._core._errors import InputError, Option
-from tuplestat._core._text import some
+from tuplestat._core._text import counted, some
 from tuplestat._core._threads import resolve_workers
 from tuplestat._data._factors import Factors, Levels
 from tuplestat._data._packing import pack_codes
-from tuplestat._data._study import Study
+from tuplestat._data._study import Study, find_names
 from tuplestat._data._table import Table
 from tuplestat.mdr._inference._fit import Mask
 from tuplestat.mdr._replication._alleles import Unmatched
 from tuplestat.mdr._replication._cohort import prepare_cohort, rows_kept
 from tuplestat.mdr._replication._effects import Layers, binary_effects, trait_effects
 from tuplestat.mdr._replication._finding import Finding, Rule
-from tuplestat.mdr._replication._matching import Match, Matcher, find_candidates, has_numbers
+from tuplestat.mdr._replication._interactions import interaction_log_pvalues
+from tuplestat.mdr._replication._matching import (
+    Candidates,
+    Match,
+    Matcher,
+    find_candidates,
+    has_numbers,
+)
 from tuplestat.mdr._replication._one_sided import one_sided_tests
 from tuplestat.mdr._replication._result import ReplicationResult
 from tuplestat.mdr._replication._words import reasons_in_words
 from tuplestat.mdr._rules import FactorSet, SetKey, label
 from tuplestat.mdr._scoring._adjusted import Adjusted
-from tuplestat.mdr._significance import test_sets
 from tuplestat.mdr._studied import describe_study
 
 _COHORT_OPTIONS = (
@@ -121,6 +127,7 @@ class _Trial:
         self.finding, self.rows = finding, rows
         rules = {names: finding.rule(row) for names, row in rows.items()}
         self.rules = {names: rule for names, rule in rules.items() if rule is not None}
+        self._strong: list[Candidates] = []  # for each of the finding's main effects
         self.skipped: dict[FactorSet, str] = {}
         self._skip({names: _NOT_STORED for names in rules if names not in self.rules})
 
@@ -143,7 +150,9 @@ class _Trial:
             if not own.remarks:
                 objections[factor.name] = own.objection or "is absent"
         self._skip_factors(objections)
-        factors = {"among": [x for own in candidates for x in own.remarks], "bins": bins or None}
+        self._strong = find_candidates(self.finding.main_effects, source)
+        among = [name for own in (*candidates, *self._strong) for name in own.remarks]
+        factors = {"among": [x for x in among if x in bins or x not in wide], "bins": bins or None}
         adjusted = prepare_cohort(self.finding, source, X, y, options, factors, workers)
         matcher = Matcher(source, adjusted.study, rows_kept(X, adjusted.study), same_strand)
         matches = {}
@@ -177,6 +186,12 @@ class _Trial:
         logs, method = one_sided_tests(layers, Factors.join(verdicts), effects, workers)
         used = {name: matches[name] for names in sets for name in names}
         described = describe_study(adjusted)
+        factors = Factors.join([_packed(match.codes, match.levels) for match in used.values()])
+        place = {name: k for k, name in enumerate(used)}
+        members = [[place[name] for name in names] for names in sets]
+        strong, notes = self._main_effects(study)
+        interactions = interaction_log_pvalues(adjusted, factors, members, strong, workers)
+        described["notes"] += notes
         if is_same and study.n_cases == self.finding.study["n_cases"] and len(sets) > 1:
             described["notes"].append(
                 "These seem to be the discovery's own subjects. If so, this is no replication, and "
@@ -194,11 +209,27 @@ class _Trial:
             mended={name: ", ".join(x.mends) for name, x in used.items() if x.mends},
             effects=effects,
             log_pvalue=logs,
-            interaction_log_pvalue=_interactions(adjusted, used, sets, workers),
+            interaction_log_pvalue=interactions,
             method=method,
             study=described,
             settings={**study.settings, "bins": None, **own},
         )
+
+    def _main_effects(self, study: Study) -> tuple[list[int], list[str]]:
+        """Their places in the study, and what is to be said of them."""
+        found = [[*find_names(study.names, own.remarks).values()] for own in self._strong]
+        pairs = zip(self.finding.main_effects, found, strict=True)
+        lacking, notes = [str(factor.name) for factor, own in pairs if not own], []
+        if places := [own[0] for own in found if own]:
+            notes.append(
+                f"Interactions are also tested beside {counted(len(places), 'main effect')}."
+            )
+        if lacking:
+            notes.append(
+                f"This cohort lacks the discovery's main effects {some(lacking, ', ')}. Factors "
+                "that tag one of them together can seem to interact."
+            )
+        return places, notes
 
     def _sizes_by_level(self) -> dict[Any, NDArray[np.int64]]:
         sizes = {}
@@ -240,13 +271,3 @@ def _apply(rule: Rule, matches: Sequence[Match]) -> tuple[Mask, Mask]:
 def _packed(codes: NDArray[np.uint8], levels: Levels) -> Factors:
     planes = pack_codes(codes, np.arange(256, dtype=np.uint8), len(levels).bit_length())
     return Factors.from_planes(planes, len(codes), [levels], [0])
-
-
-def _interactions(
-    adjusted: Adjusted, used: Mapping[Any, Match], sets: Sequence[FactorSet], workers: int
-) -> NDArray[np.float64]:
-    factors = Factors.join([_packed(match.codes, match.levels) for match in used.values()])
-    position = {name: place for place, name in enumerate(used)}
-    members = [[position[name] for name in names] for names in sets]
-    tests = test_sets(adjusted.model, factors, members, workers=workers, which=["interaction"])
-    return np.where([len(names) > 1 for names in sets], tests.log_pvalue["interaction"], np.nan)
