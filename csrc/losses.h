@@ -14,13 +14,15 @@ TS_INLINE floats gain_if_high(floats gain, floats own, floats surely, floats may
     return floats_larger(floats_where_less(own, surely, gain), floats_where_less(own, maybe, gain));
 }
 
-TS_INLINE void subtract_loss(const ts_screen_state *s, int cell, int n_classes, int n_folds) {
+TS_INLINE void subtract_loss(const ts_screen_state *s, int cell, int n_classes, int n_folds,
+                             float cutoff) {
     const floats zero = floats_repeat(0), epsilon = floats_repeat(s->epsilon);
     const floats rounding = floats_repeat(s->rounding);
     ts_counts *counts = s->fold_counts + cell;
     ts_lanes *weights = s->test_weights;
     float *folds = s->fold_forms, *bound = s->bounds[0], *scale = s->scales[0];
     EACH_VECTOR {
+        if (!floats_not_less(floats_load(bound + i), floats_repeat(cutoff))) continue;
         floats contrast = zero, mass = zero, gained = zero;
         for (int fold = 0; fold < n_folds; fold++) {
             floats own = zero, own_mass = zero;
@@ -54,16 +56,16 @@ TS_INLINE void subtract_loss(const ts_screen_state *s, int cell, int n_classes, 
 }
 
 static void subtract_losses(ts_screen_state *s, const uint32_t *block, int n_folds,
-                            int first_cell) {
+                            int first_cell, float cutoff) {
     const uint32_t *list = block + 2, n_segments = (uint32_t)(s->n_classes * n_folds);
     if (block[1] < n_segments) memset(s->fold_counts, 0, 2 * n_segments * sizeof *s->fold_counts);
     for (uint32_t n_lists = block[1]; n_lists--; list = next_list(list))
         count_two_cells(s, list, first_cell, s->fold_counts + 2 * list[0]);
     for (int cell = 0; cell < 2 && first_cell + cell < s->n_counted; cell++) {
         if (s->n_classes == 2)
-            subtract_loss(s, cell, 2, n_folds);
+            subtract_loss(s, cell, 2, n_folds, cutoff);
         else
-            subtract_loss(s, cell, s->n_classes, n_folds);
+            subtract_loss(s, cell, s->n_classes, n_folds, cutoff);
     }
 }
 

@@ -59,9 +59,10 @@ typedef struct {
     int (*bound_sets)(ts_screen_state *state, const uint32_t *prefix, const int32_t *n_levels,
                       int prefix_order, const float *cutoffs);
     /* After TS_BOUND_FIT, takes off what cross-validation loses in two suffix cells of one prefix
-     * cell, whose block has at most one list for each class and fold. */
+     * cell, whose block has at most one list for each class and fold. Lanes that are already below
+     * the cut-off may be passed over. */
     void (*subtract_losses)(ts_screen_state *state, const uint32_t *block, int n_folds,
-                            int first_cell);
+                            int first_cell, float cutoff);
 } ts_screen;
 
 TS_DISPATCH(ts_screen, screen)

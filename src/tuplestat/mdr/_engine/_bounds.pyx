@@ -49,7 +49,7 @@ cdef extern from "screen.h" nogil:
         int (*bound_sets)(
             ts_screen_state*, const uint32_t*, const int32_t*, int, const float*
         ) noexcept nogil
-        void (*subtract_losses)(ts_screen_state*, const uint32_t*, int, int) noexcept nogil
+        void (*subtract_losses)(ts_screen_state*, const uint32_t*, int, int, float) noexcept nogil
 
     const ts_screen* screen_for(int path)
 
@@ -179,6 +179,6 @@ cdef class ErrorScreen(Screen):
                     break
                 self.list_segments(self.by_fold, mask, &self.fold_bounds[0], n_segments)
                 cell, n_used = 0, n_used + 1
-            self.screen.subtract_losses(&self.state, self.by_fold, self.n_folds, cell)
+            self.screen.subtract_losses(&self.state, self.by_fold, self.n_folds, cell, cutoff)
             cell += 2
         return n_used

@@ -13,10 +13,9 @@ from tuplestat.mdr._scoring._criteria import KEY_UNIT
 cimport cython
 from libc.math cimport INFINITY, floor
 from libc.stdint cimport int32_t, int64_t
-from libc.stdlib cimport qsort
 from libc.string cimport memcpy
 
-from tuplestat.mdr._engine._tiles cimport TS_LANES, Screen
+from tuplestat.mdr._engine._tiles cimport TS_LANES, Prefix, Screen
 from tuplestat.mdr._scoring._cells cimport MAX_ORDER, Memory
 from tuplestat.mdr._scoring._set_scorer cimport SetScorer
 
@@ -43,6 +42,7 @@ cdef class Scanner:
     cdef int32_t* prefixes
     cdef int64_t* n_suffixes
     cdef int64_t* n_reached  # the most suffixes of a prefix and of those that follow it in a chain
+    cdef Prefix* chained
     cdef int32_t* suffixes
 
     # For each top list, a heap of rows (key, factors in ascending order) with the worst on top.
@@ -68,6 +68,7 @@ cdef class Scanner:
         self.suffixes = <int32_t*>self.memory.take(TS_LANES * self.suffix_order * 4, False)
         self.n_suffixes = <int64_t*>self.memory.take(plan.block_size * 8, False)
         self.n_reached = <int64_t*>self.memory.take(plan.block_size * 8, False)
+        self.chained = <Prefix*>self.memory.take(plan.block_size * sizeof(Prefix), False)
         self.prefixes = <int32_t*>self.memory.take(plan.block_size * self.prefix_order * 4, False)
         cdef int slot, member
         for member in range(self.n_included):
@@ -127,16 +128,15 @@ cdef class Scanner:
         return True
 
     cdef void _chain_prefixes(self, int n_prefixes) noexcept nogil:
-        """Puts prefixes of one factor in the study's order, where linked ones stand together."""
+        cdef Prefix* chained = self.chained
         cdef int slot
         for slot in range(n_prefixes):
-            self.n_reached[slot] = <int64_t>self.prefixes[slot] << 32 | slot
-        qsort(self.n_reached, n_prefixes, 8, _compare)
+            chained[slot].factor = self.prefixes[slot]
+            chained[slot].n_suffixes = self.n_suffixes[slot]
+        self.screen.find_chains(chained, n_prefixes)
         for slot in range(n_prefixes):
-            self.prefixes[slot] = <int32_t>(self.n_reached[slot] >> 32)
-            self.n_reached[slot] = self.n_suffixes[self.n_reached[slot] & 0xFFFFFFF]
-        memcpy(self.n_suffixes, self.n_reached, n_prefixes * 8)
-        self.screen.find_chains(self.prefixes, n_prefixes)
+            self.prefixes[slot] = chained[slot].factor
+            self.n_reached[slot] = self.n_suffixes[slot] = chained[slot].n_suffixes
         for slot in range(n_prefixes - 1, 0, -1):
             if self.screen.followed[slot] >= 0:
                 self.n_reached[slot - 1] = max(self.n_reached[slot - 1], self.n_reached[slot])
@@ -286,11 +286,6 @@ cdef class Scanner:
         memcpy(heap + place * width, entry, width * 8)
         if self.heap_sizes[row] == top:
             self._raise_floor(row, heap[0])
-
-
-cdef int _compare(const void* a, const void* b) noexcept nogil:
-    cdef int64_t difference = (<const int64_t*>a)[0] - (<const int64_t*>b)[0]
-    return (difference > 0) - (difference < 0)
 
 
 cdef inline bint _worse(const int64_t* a, const int64_t* b, int width) noexcept nogil:

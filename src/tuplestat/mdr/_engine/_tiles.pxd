@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
 
 from tuplestat.mdr._scoring._cells cimport Cells, Memory
 
@@ -13,6 +13,12 @@ cdef extern from "lists.h" nogil:
 
     ctypedef float ts_lanes[256]
     ctypedef uint16_t ts_counts[256]
+
+# One of a single factor, while it is given its place in a chain.
+cdef struct Prefix:
+    int32_t factor
+    int64_t n_suffixes
+    uint64_t sample[8]  # which of the first subjects have its second commonest level
 
 
 cdef class Screen:
@@ -36,7 +42,8 @@ cdef class Screen:
     cdef int kept_cells
 
     cdef int allow_chains(self, plan, const int32_t[::1] segment_bounds) except -1
-    cdef void find_chains(self, const int32_t* factors, int n_slots) noexcept nogil
+    cdef void find_chains(self, Prefix* prefixes, int n_slots) noexcept nogil
+    cdef int _distance(self, const uint64_t* a, const uint64_t* b) noexcept nogil
     cdef bint _is_near(self, int32_t factor, int32_t before) noexcept nogil
     cdef uint32_t* _list_changes(
         self, uint32_t* block, const uint64_t* mask, int32_t before, int rank

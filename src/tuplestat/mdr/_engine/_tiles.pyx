@@ -1,5 +1,6 @@
 """What every screen needs: tiles of suffixes and lists of subjects. csrc/lists.h explains them."""
 
+from libc.stdlib cimport qsort
 from libc.string cimport memset
 
 from tuplestat.mdr._scoring._cells cimport (
@@ -14,6 +15,7 @@ cdef extern from "lists.h" nogil:
 
 cdef uint32_t BYTE_LINES[256 * 8]
 cdef int LINES_A_CHAINED_LIST = 32  # what one costs more than a plain list
+cdef int N_CANDIDATES = 12  # for the next place in a chain
 
 
 cdef void _fill_byte_lines() noexcept:
@@ -27,6 +29,10 @@ cdef void _fill_byte_lines() noexcept:
 
 
 _fill_byte_lines()
+
+
+cdef int _by_factor(const void* a, const void* b) noexcept nogil:
+    return (<const Prefix*>a).factor - (<const Prefix*>b).factor
 
 
 cdef class Screen:
@@ -63,14 +69,38 @@ cdef class Screen:
             self.kept_sizes = <uint32_t*>self.memory.take(n_lists * 4, False)
         return 0
 
-    cdef void find_chains(self, const int32_t* factors, int n_slots) noexcept nogil:
-        cdef int slot
+    cdef void find_chains(self, Prefix* prefixes, int n_slots) noexcept nogil:
+        """Puts linked prefixes in a row. It looks for them close by in the study's order."""
+        cdef int slot, rank, other, nearest, distance, least
+        cdef int32_t factor, before
+        cdef uint64_t[8] no_one
+        memset(no_one, 0, sizeof(no_one))
+        qsort(prefixes, n_slots, sizeof(Prefix), _by_factor)
+        for slot in range(n_slots):
+            self.cells.prefetch(prefixes[min(slot + 2, n_slots - 1)].factor)
+            factor = prefixes[slot].factor
+            rank = self.cells.n_seen[factor] > 1
+            self.cells.with_level(prefixes[slot].sample, factor, rank, TS_LINE_WORDS)
         self.followed[n_slots] = -1
         for slot in range(1, n_slots):
-            self.cells.prefetch(factors[min(slot + 1, n_slots - 1)])
-            self.followed[slot] = (
-                factors[slot - 1] if self._is_near(factors[slot], factors[slot - 1]) else -1
-            )
+            nearest, least = -1, self._distance(prefixes[slot - 1].sample, no_one) * 3 // 4
+            for other in range(slot, min(slot + N_CANDIDATES, n_slots)):
+                distance = self._distance(prefixes[slot - 1].sample, prefixes[other].sample)
+                if distance < least:
+                    nearest, least = other, distance
+            self.followed[slot], before = -1, prefixes[slot - 1].factor
+            if nearest >= 0 and self._is_near(prefixes[nearest].factor, before):
+                prefixes[slot], prefixes[nearest] = prefixes[nearest], prefixes[slot]
+                self.followed[slot] = before
+
+    cdef int _distance(self, const uint64_t* a, const uint64_t* b) noexcept nogil:
+        cdef int32_t[2] sampled = [0, 64 * TS_LINE_WORDS - 1]
+        cdef int32_t distance
+        cdef int word
+        for word in range(TS_LINE_WORDS):
+            self.changes[word] = a[word] ^ b[word]
+        self.cells.count(self.changes, sampled, 1, &distance)
+        return distance
 
     cdef bint _is_near(self, int32_t factor, int32_t before) noexcept nogil:
         """Whether its changes are less work than its subjects."""
@@ -88,8 +118,8 @@ cdef class Screen:
         for rank in range(1, n_seen):
             if saved <= 0:
                 break
-            self.cells.with_level(own, factor, rank)
-            self.cells.with_level(other, before, rank)
+            self.cells.with_level(own, factor, rank, n_words)
+            self.cells.with_level(other, before, rank, n_words)
             for word in range(n_words):
                 own[word] ^= other[word]
             self.cells.count(own, everyone, 1, &n_changed)
@@ -139,7 +169,7 @@ cdef class Screen:
         cdef int segment, n_lists = self.n_chained_segments + self.cells.n_subjects // TS_MAX_LIST
         memset(leaving, 0, n_words * 8)
         if before >= 0:
-            self.cells.with_level(leaving, before, rank)
+            self.cells.with_level(leaving, before, rank, n_words)
         for word in range(n_words):
             entering[word] = mask[word] & ~leaving[word]
             leaving[word] &= ~mask[word]

@@ -61,10 +61,12 @@ cdef class Cells:
     cdef void count(
         self, const uint64_t* mask, const int32_t* bounds, int n_segments, int32_t* counts
     ) noexcept nogil
-    cdef void with_level(self, uint64_t* mask, int32_t factor, int rank) noexcept nogil
+    cdef void with_level(
+        self, uint64_t* mask, int32_t factor, int rank, Py_ssize_t n_words
+    ) noexcept nogil
     cdef double sum_roughly(self, const uint64_t* mask, const float* weights) noexcept nogil
     cdef bint _select(
-        self, uint64_t* mask, const uint64_t* parent, int32_t factor, int code
+        self, uint64_t* mask, const uint64_t* parent, int32_t factor, int code, Py_ssize_t n_words
     ) noexcept nogil
 
 

@@ -77,7 +77,7 @@ cdef class Cells:
             code = self.seen_codes[factor, self.next_rank[depth]]
             self.next_rank[depth] += 1
             mask = self.path_masks + (depth + 1) * self.n_words
-            if not self._select(mask, mask - self.n_words, factor, code):
+            if not self._select(mask, mask - self.n_words, factor, code, self.n_words):
                 continue
             self.index = self.path_index[depth] * self.n_levels[factor] + code - 1
             if depth + 1 == self.order:
@@ -100,7 +100,7 @@ cdef class Cells:
         for member in range(order):
             if not self.has_missing[members[member]]:
                 continue
-            self._select(mask if found else union_, self.path_masks, members[member], 0)
+            self._select(mask if found else union_, self.path_masks, members[member], 0, n_words)
             if found:
                 for word in range(n_words):
                     union_[word] |= mask[word]
@@ -112,20 +112,22 @@ cdef class Cells:
     ) noexcept nogil:
         self.masks.count_ranges(mask, bounds, n_segments, self.running, counts)
 
-    cdef void with_level(self, uint64_t* mask, int32_t factor, int rank) noexcept nogil:
-        """The commonest level has rank 0."""
-        self._select(mask, self.path_masks, factor, self.seen_codes[factor, rank])
+    cdef void with_level(
+        self, uint64_t* mask, int32_t factor, int rank, Py_ssize_t n_words
+    ) noexcept nogil:
+        """The first words of the mask of a level. The commonest has rank 0."""
+        self._select(mask, self.path_masks, factor, self.seen_codes[factor, rank], n_words)
 
     cdef double sum_roughly(self, const uint64_t* mask, const float* weights) noexcept nogil:
         return self.masks.sum_roughly(mask, weights, self.n_words)
 
     cdef bint _select(
-        self, uint64_t* mask, const uint64_t* parent, int32_t factor, int code
+        self, uint64_t* mask, const uint64_t* parent, int32_t factor, int code, Py_ssize_t n_words
     ) noexcept nogil:
         cdef int64_t first = self.first_plane[factor]
         cdef int n_planes = <int>(self.first_plane[factor + 1] - first)
         return self.masks.select(
-            mask, parent, &self.planes[first, 0], self.planes.shape[1], n_planes, code, self.n_words
+            mask, parent, &self.planes[first, 0], self.planes.shape[1], n_planes, code, n_words
         )
 
 
