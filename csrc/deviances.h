@@ -83,6 +83,18 @@ TS_INLINE floats deviance_bound_at(floats size, floats sum, floats p, floats odd
     return floats_multiply(floats_multiply(d, share), floats_add(skew, floats_repeat(1)));
 }
 
+/* A lower bound: d^2 over the largest binomial variance between the fit and the cases. */
+TS_INLINE floats least_deviance(tally t) {
+    const floats d = floats_subtract(t.sum, t.fitted.cases), n = t.size;
+    floats x = floats_multiply(n, floats_repeat(0.5f));
+    x = floats_larger(x, floats_smaller(t.sum, t.fitted.cases));
+    x = floats_smaller(x, floats_larger(t.sum, t.fitted.cases));
+    const floats rounding = floats_multiply(n, floats_repeat(1e-4f));
+    const floats variance = floats_multiply(floats_add(x, rounding),
+                                            floats_add(floats_subtract(n, x), rounding));
+    return floats_divide(floats_multiply(floats_multiply(d, d), n), at_least(variance, 1e-20f));
+}
+
 TS_INLINE fit with_odds_times(fit f, floats size, floats factor) {
     const floats raised = floats_multiply(f.cases, factor);
     const floats scale = floats_divide(size, at_least(floats_add(raised, f.controls), 1e-30f));
@@ -180,13 +192,34 @@ TS_INLINE unsigned reaching(const float *critical, floats statistic, floats df) 
     return floats_not_less(statistic, floats_load(needed));
 }
 
+/* Which of the lanes `alive` may pass the conditional test, by bounds that need no logarithm. */
+TS_INLINE unsigned may_pass_conditional(const ts_table_state *s, size_t n_table_cells, floats bound,
+                                        floats n_held, unsigned alive) {
+    size_t inner = n_table_cells;
+    for (int member = 0; alive && member < s->order; member++) {
+        const size_t levels = (size_t)s->shape[member];
+        floats left = bound, df = n_held;
+        inner /= levels;
+        EACH_MARGIN(n_table_cells, levels, inner) {
+            const tally all = margin_of(s->fits, cell, levels, inner);
+            df = floats_subtract(df, at_most(all.size, 1));
+            left = floats_subtract(left, least_deviance(all));
+        }
+        alive &= reaching(s->critical[TS_CONDITIONAL], left, df);
+    }
+    return alive;
+}
+
 /* Which of the lanes `alive`, in the vector from lane i, pass every test. */
 TS_INLINE unsigned pass_tests(const ts_table_state *s, ts_table_kind kind, size_t n_table_cells,
-                              int i, floats centre, floats n_held, unsigned alive) {
+                              int i, floats centre, floats bound, floats n_held, unsigned alive) {
     const int binomial = counts_cases(kind);
     const floats one = floats_repeat(1);
     for (size_t cell = 0; cell < n_table_cells; cell++)
         store_tally(s->fits, cell, under_null(s, kind, cell, i, centre));
+    if (binomial && s->uses[TS_CONDITIONAL])
+        alive = may_pass_conditional(s, n_table_cells, bound, n_held, alive);
+    if (!alive) return 0;
     const floats joint = total_deviance(binomial, s->fits, n_table_cells);
     if (s->uses[TS_JOINT])
         alive &= reaching(s->critical[TS_JOINT], joint, floats_subtract(n_held, one));
@@ -245,7 +278,7 @@ TS_INLINE int bound_tests(const ts_table_state *s, ts_table_kind kind, ts_lanes 
                                          floats_multiply(floats_repeat(s->slope), n_held));
         unsigned alive = floats_not_less(bound, needed);
         if (s->n_lanes - i < VECTOR_FLOATS) alive &= (1u << (s->n_lanes - i)) - 1;
-        if (alive) alive = pass_tests(s, kind, n_table_cells, i, centre, n_held, alive);
+        if (alive) alive = pass_tests(s, kind, n_table_cells, i, centre, bound, n_held, alive);
         if (!alive) continue;
         for (int lane = 0; !any && lane < TS_LANES; lane++) s->bounds[lane] = -INFINITY;
         for (int lane = 0; lane < VECTOR_FLOATS; lane++)

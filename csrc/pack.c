@@ -50,7 +50,8 @@ static void by_factor(int type, const char *calls, ptrdiff_t stride, ptrdiff_t n
         uint64_t *low = planes + 2 * j * n_words, *high = low + n_words, seen = 0;
         for (ptrdiff_t first = 0; first < n_subjects; first += TS_PACK_TILE) {
             const ptrdiff_t count = least(TS_PACK_TILE, n_subjects - first);
-            CODERS[type](calls + j * stride + first * SIZES[type], count, known, (uint8_t *)scratch);
+            CODERS[type](calls + j * stride + first * SIZES[type], count, known,
+                         (uint8_t *)scratch);
             memset((uint8_t *)scratch + count, 0, 64);
             for (const uint64_t *codes = scratch; codes < scratch + (count + 7) / 8; codes += 8) {
                 uint64_t low_word = 0, high_word = 0;

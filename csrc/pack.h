@@ -15,9 +15,9 @@ enum { TS_PACK_TILE = 2048, TS_PACK_WORDS = 8 };
  * Factor j gets rows 2j and 2j + 1 of `planes`, and other[j] is set if it has a fifth value.
  * `stride` is in bytes, between subjects (by_subject) or factors (by_factor); the other axis is
  * contiguous. `scratch` holds 2 * TS_PACK_WORDS * TS_PACK_TILE words. */
-typedef void (*ts_pack_function)(int type, const char *calls, ptrdiff_t stride, ptrdiff_t n_subjects,
-                                 ptrdiff_t n_factors, const void *known, uint64_t *planes,
-                                 uint8_t *other, uint64_t *scratch);
+typedef void (*ts_pack_function)(int type, const char *calls, ptrdiff_t stride,
+                                 ptrdiff_t n_subjects, ptrdiff_t n_factors, const void *known,
+                                 uint64_t *planes, uint8_t *other, uint64_t *scratch);
 
 typedef struct {
     ts_pack_function by_subject, by_factor;
