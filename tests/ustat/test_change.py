@@ -103,8 +103,8 @@ def test_a_stored_result_holds_no_rows(kernel, tmp_path):
     assert len(pickle.dumps(found)) < 1000
     again = tuplestat.load(tmp_path / "change.zip")
     assert (str(again), again.to_dict()) == (str(found), found.to_dict())
-    with pytest.raises(ValueError, match="Pass data="):
-        again.plot()
+    sides = again.plot().collections[0].get_segments()
+    assert [side[0, 1] for side in sides] == [found.before, found.after]
     with pytest.raises(ValueError, match="not the series that was tested"):
         again.plot(data=X[1:])
     for kind in ("sum", "series"):

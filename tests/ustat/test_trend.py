@@ -201,8 +201,8 @@ def test_a_stored_result_holds_no_rows_and_the_usual_intervals(tmp_path):
             assert again.confidence_interval(level) == found.confidence_interval(level)
         with pytest.raises(ValueError, match="run trend_test again"):
             again.confidence_interval(0.5)
-        with pytest.raises(ValueError, match="Pass data="):
-            again.plot()
+        ends = again.plot().collections[0].get_segments()[0][:, 0]
+        assert tuple(ends) == found.confidence_interval()
         with pytest.raises(ValueError, match="as tested"):
             again.plot(data=x[1:])
         assert np.array_equal(

@@ -48,7 +48,7 @@ def _add_command(commands: Any, name: str, summary: str) -> tuple[ArgumentParser
         "--split", metavar="TIME", help="x's last time or date; without times, its number of rows"
     )
     group.add_argument(
-        "--by", metavar="NAME", help="a column of two labels, of which x has the first"
+        "--by", metavar="NAME", help="a column of two labels; x has the one that comes first"
     )
     group.add_argument("--paired", action="store_true", help="x and y were observed together")
     group.add_argument("--assume-stationary", action="store_true", help="skip the check for drift")
@@ -104,7 +104,7 @@ def _split(numbers: pd.DataFrame, last: str) -> list[pd.DataFrame]:
             is_first = index <= pd.Period(last).end_time  # so 1898 takes in that whole year
         else:
             is_first = (index if index.name else np.arange(1, len(index) + 1)) <= float(last)
-    except ValueError:
+    except (ValueError, AttributeError):  # an empty text is NaT, which has no end
         raise ValueError(
             f"--split {last} is no time of this series. Write dates as 2024-01-31."
         ) from None

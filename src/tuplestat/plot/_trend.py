@@ -96,6 +96,16 @@ def plot_change(
     return ax
 
 
+def plot_sides(estimates: tuple[float, float], name: str, label: str, ax: Axes | None) -> Axes:
+    """The estimates before and after a change, without the series."""
+    ax = _axes(ax)
+    ax.hlines(estimates, [-1, 0], [0, 1], color="C0", linewidth=2)
+    ax.set_xticks([-0.5, 0.5], ["Before", "After"])
+    ax.set_ylabel(name, parse_math=False)
+    _legend(ax, [ax.axvline(0, color="C3", linewidth=1.5)], [label])
+    return ax
+
+
 def plot_samples(
     samples: Sequence[Floats], names: Sequence[str], label: str, ax: Axes | None
 ) -> Axes:

@@ -10,8 +10,8 @@ import numpy as np
 from tuplestat._core._checks import as_generator, check_choice, check_integer
 from tuplestat._core._threads import resolve_workers
 from tuplestat.ustat._data._cosines import Noise, cosine_count, excursion, step
+from tuplestat.ustat._data._input import recorded_options
 from tuplestat.ustat._data._series import Series
-from tuplestat.ustat._data._types import Floats
 from tuplestat.ustat._estimators._estimator import Run
 from tuplestat.ustat._hypothesis._options import MAX_RESAMPLES
 from tuplestat.ustat._intervals import SMALLEST_PVALUE
@@ -20,11 +20,7 @@ from tuplestat.ustat._kernels._kernel import Kernel
 from tuplestat.ustat._shifts._change_result import ChangeResult
 from tuplestat.ustat._shifts._noise import MEMORIES, slow_models
 from tuplestat.ustat._shifts._path import Path
-from tuplestat.ustat._shifts._record import (
-    check_period,
-    missing_setting,
-    time_label,
-)
+from tuplestat.ustat._shifts._record import check_period, time_label
 
 # Higher than for a trend, since a step is put just where a wander turns. Influence values are
 # skewed too, and follow volatility, which wanders more often than a level does.
@@ -94,7 +90,7 @@ def change_test(
         n=series.n,
         statistic=farthest,
         pvalue=_pvalue(
-            scores, memory, _KERNEL_ODDS if chosen else _LEVEL_ODDS, n_resamples, generator
+            path, memory, _KERNEL_ODDS if chosen else _LEVEL_ODDS, n_resamples, generator
         ),
         location=int(rows[before - 1]) + 1,
         time=time_label(path.times, rows[before - 1]),
@@ -108,7 +104,7 @@ def change_test(
             "period": period,
             "lag": lag,
             "memory": memory,
-            "missing": missing_setting(missing),
+            "missing": recorded_options(missing)["missing"],
             "nan_policy": nan_policy,
             "n_resamples": n_resamples,
             "rng": int(rng) if isinstance(rng, int | np.integer) else None,
@@ -126,9 +122,9 @@ def _estimate(series: Series, kernel: Kernel | None, kept: Any, run: Run) -> flo
 
 
 def _pvalue(
-    scores: Floats, memory: str, odds: tuple[float, float], size: int, rng: np.random.Generator
+    path: Path, memory: str, odds: tuple[float, float], size: int, rng: np.random.Generator
 ) -> float:
-    n = len(scores)
+    scores, n = path.scores, len(path.scores)
     count = n // -(-n // _STRETCHES)
     sums = np.bincount(np.arange(n) * count // n, scores / np.abs(scores).max()).astype(float)
     before, farthest = excursion(sums)
@@ -140,4 +136,5 @@ def _pvalue(
     fit = noise.fit(sums, noise.cosines(step(count, before)))
     # Even independent rows fall into two clean parts this often.
     least = max(SMALLEST_PVALUE, 2 / math.comb(count, before))
-    return max(least, fit.excursion_pvalue(farthest, size, rng))
+    # Centring the seasons calms the noise that is fitted, but not the sum over whole cycles.
+    return max(least, fit.excursion_pvalue(farthest * math.sqrt(path.noise_left), size, rng))

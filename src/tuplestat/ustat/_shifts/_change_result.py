@@ -18,7 +18,6 @@ from tuplestat.ustat._estimators._estimator import Run
 from tuplestat.ustat._kernels._catalog import NAMED, as_kernel
 from tuplestat.ustat._shifts._noise import ALLOWANCES, power_notes
 from tuplestat.ustat._shifts._path import Path
-from tuplestat.ustat._shifts._record import NOT_HELD
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -113,18 +112,21 @@ class ChangeResult(Result):
         kind : {"sum", "series"}
             The series comes with its medians before and after, in a test of the level.
         data, times : optional
-            The series and its times, for a result that was pickled or saved.
+            The series and its times, for a result that was pickled or saved. Without them, it
+            draws only the estimates before and after.
         kernel : optional
             With ``data``, the kernel again, unless it was given by name.
         ax : matplotlib.axes.Axes, optional
             Where to draw.
         """
-        from tuplestat.plot._trend import plot_change
+        from tuplestat.plot._trend import plot_change, plot_sides
 
         check_choice("kind", kind, ("sum", "series"))
         path = self.path if data is None else self._path_of(data, times, kernel)
+        label = f"Change {self._place}, p = {self.pvalue:.2g}"
         if path is None:
-            raise ValueError(NOT_HELD)
+            name = self.settings["kernel"] or "median"
+            return plot_sides((self.before, self.after), name, label, ax)
         places = path.rows + 1 if path.times is None else path.times[path.rows]
         before, levels = int(np.searchsorted(path.rows, self.location)), None
         if kind == "sum":
@@ -140,7 +142,6 @@ class ChangeResult(Result):
                 str(self.columns[0]),
             )
             levels = None if self.settings["kernel"] else (self.before, self.after)
-        label = f"Change {self._place}, p = {self.pvalue:.2g}"
         return plot_change(places, values, before, levels, name, label, path.times is not None, ax)
 
     def _path_of(self, data: Any, times: Any, kernel: Any) -> Path:

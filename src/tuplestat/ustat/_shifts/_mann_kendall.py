@@ -39,16 +39,19 @@ class Layout:
         sizes = np.diff(self.starts)
         self.n_pairs = int(sizes @ (sizes - 1)) // 2
         self._sizes = np.repeat(sizes, sizes).astype(float)
-        self._back = np.argsort(self.order) if len(sizes) > 1 else slice(None)
+        self._back: Indices | slice = slice(None)
+        if len(sizes) > 1:  # a row alone in its season scores 0, which would pass for calm noise
+            back = np.argsort(self.order)
+            self._back = back[self._sizes[back] > 1]
         self._is_short = sizes.max() <= _MOST_COMPARED
         places = 2 * (np.arange(n) - np.repeat(self.starts[:-1], sizes)) + 1 - self._sizes
         self._scales = 1 / self._sizes
         if len(sizes) > 1:  # in a short season, the score varies more than the contrast does
             m = np.maximum(self._sizes, 2)
             self._scales *= m / (m + 1) * np.sqrt((m + 2.5) / (m - 1))
-        self._noise = Noise(n, slow_models(n, memory, _SLOW_ODDS))
-        self._line = self._noise.cosines(places[self._back])
-        self._variances = self._noise.variances_of(places[self._back])
+        line = places[self._back]
+        self._noise = Noise(len(line), slow_models(len(line), memory, _SLOW_ODDS))
+        self._line, self._variances = self._noise.cosines(line), self._noise.variances_of(line)
         # Even independent rows fall into perfect order this often.
         self._least = max(SMALLEST_PVALUE, math.exp(-sum(map(math.lgamma, sizes + 1.0))))
 

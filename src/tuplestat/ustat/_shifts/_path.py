@@ -26,6 +26,7 @@ class Path:
     rows: Indices  # each score's place in the record, with its gaps
     times: Times | None  # of the record
     seasons: str | None
+    noise_left: float  # the share of the scores' variance that centring the seasons leaves
 
     @classmethod
     def of(
@@ -44,6 +45,13 @@ class Path:
             blank = Series(np.empty((len(names), 0)), names, np.zeros(1, np.intp))
             return kernel.columns_used(blank)
 
+        if lag is not None and kernel is None:
+            raise InputError(
+                "{lag:name} makes pairs of values, so it needs a kernel of two columns, such as "
+                "{kernel}.",
+                lag=Option("lag"),
+                kernel=Option("kernel", "kendall"),
+            )
         record = read_record(x, times, missing, nan_policy, None if lag or not kernel else used)
         (seasons, named), all_times = seasons_of(record, period), record.times
         series = _finish(record, lag)
@@ -51,7 +59,9 @@ class Path:
         read = series.select(sorted(kernel.columns_used(series))) if kernel else series
         _check(read, kernel, seasons[rows])
         scores = _scores(series, kernel, seasons[rows], run)
-        return cls(series.bare(), read.names, scores, rows, all_times, named)
+        sizes = np.bincount(seasons[rows])
+        left = 1 - np.sum(sizes > 1) / sizes[sizes > 1].sum() if seasons.any() else 1.0
+        return cls(series.bare(), read.names, scores, rows, all_times, named, float(left))
 
 
 def _check(series: Series, kernel: Kernel | None, seasons: Indices) -> None:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from tuplestat._core._checks import check_number, out_of_range
 from tuplestat._core._errors import InputError, Option, Remedy
-from tuplestat._core._series._dates import Times, find_times
+from tuplestat._core._series._dates import OWN_ORDER, Times, find_times, holds_dates, names_dates
 from tuplestat._core._series._missing_codes import MissingCodes, may_be_code
 from tuplestat.ustat._data._columns import (
     Named,
@@ -20,13 +21,17 @@ from tuplestat.ustat._data._columns import (
 )
 from tuplestat.ustat._data._index import align_labels, index_of
 from tuplestat.ustat._data._input import LARGEST_VALUE, Input, Names, read_input
-from tuplestat.ustat._data._times import _steps, time_order
+from tuplestat.ustat._data._times import _steps, time_order, times_of_index
 from tuplestat.ustat._data._types import Floats, Indices
 
 FEWEST_ROWS = 10
-NOT_HELD = "A pickled or saved result does not hold its series. Pass data=."
 _WIDE = 50  # columns, from which they are checked together
 _YEAR = 365.25
+
+
+@dataclass
+class Record(Input):
+    unit: str = "unit of time"  # of times that are numbers
 
 
 def read_record(
@@ -35,15 +40,82 @@ def read_record(
     missing: Any,
     nan_policy: str,
     used: Callable[[Names], Collection[int]] | None = None,
-) -> Input:
+) -> Record:
     """The rows in time order, with NaN in the gaps."""
     if hasattr(x, "dims"):
         x = unstack_chains(x, None, "x")[0]
     if isinstance(times, str) and times in getattr(getattr(x, "index", None), "names", ()):
         times = x.index.get_level_values(times)
+    try:
+        found = _read(x, times, missing, nan_policy, used)
+    except InputError as error:
+        if "chains" not in error.parts:
+            raise
+        raise InputError(  # these tests take no chains
+            "The times repeat: {count:,} rows share theirs with an earlier row, as at {time}. If "
+            "the rows are of several series, give each a column. If they are one series, give "
+            "finer times, or keep the rows in their order: use {remedy}.",
+            count=error.parts["count"],
+            time=error.parts["time"],
+            remedy=OWN_ORDER,
+        ) from None
+    record = Record(**vars(found))
+    if record.times is None:
+        return record
+    dtype = _time_dtype(x, times)
+    if record.times.dtype.kind == "M":
+        record.times = _local_days(record.times, dtype)
+    elif getattr(dtype, "kind", None) == "m":
+        record.unit = "second"
+    return record
+
+
+def _time_dtype(x: Any, times: Any) -> Any:
+    """As given: reading the times drops their zone, and turns durations into numbers."""
+    if isinstance(times, str):
+        times = dict(named_columns(x, "x"))[times]
+    if times is not None:
+        return times.dtype if hasattr(times, "dtype") else np.asarray(times).dtype
+    for index in index_of(x):
+        for dtype in (index.get_level_values(k).dtype for k in range(index.nlevels)):
+            if dtype.kind in "Mm":
+                return dtype
+    zoned = [dtype for dtype in (x.dtypes if _is_table(x) else ()) if _zone(dtype)]
+    return zoned[0] if zoned and not _tells_time(index_of(x)) else None
+
+
+def _is_table(x: Any) -> bool:
+    return hasattr(x, "columns") and hasattr(x, "dtypes")
+
+
+def _zone(dtype: Any) -> Any:
+    return getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None)
+
+
+def _tells_time(indexes: tuple[Any, ...]) -> bool:
+    return any(times_of_index(index, None) is not None for index in indexes)
+
+
+def _local_days(times: Times, dtype: Any) -> Times:
+    """Dates that only name days go by their zone's calendar. In UTC they may be the day before."""
+    if (zone := _zone(dtype)) is None:
+        return times
+    import pandas as pd
+
+    local = np.asarray(pd.DatetimeIndex(times, tz="UTC").tz_convert(zone).tz_localize(None))
+    return times if np.ptp(_days(local - local.astype("M8[D]"))) else local
+
+
+def _read(
+    x: Any,
+    times: Any,
+    missing: Any,
+    nan_policy: str,
+    used: Callable[[Names], Collection[int]] | None,
+) -> Input:
     found = None if isinstance(times, str) else _read_wide(x, missing, nan_policy, times is None)
     if found is None:
-        named, times = _without_times(named_columns(x, "x"), times)
+        named, times = _without_times(named_columns(x, "x"), times, index_of(x))
         found = read_input(named, None, missing, nan_policy, used=used, ordered=times is None)
     if found.chain is not None:
         raise ValueError("x holds several chains. Pass one, or give each a column.")
@@ -81,10 +153,10 @@ def _read_wide(x: Any, missing: Any, nan_policy: str, ordered: bool) -> Input | 
 
 
 def _names_time(name: object) -> bool:
-    return isinstance(name, str) and name.lower() in ("year", "time")
+    return isinstance(name, str) and (name.lower() in ("year", "time") or names_dates(name))
 
 
-def _without_times(named: Named, times: Any) -> tuple[Named, Any]:
+def _without_times(named: Named, times: Any, indexes: tuple[Any, ...] = ()) -> tuple[Named, Any]:
     """The other columns, and the times: as given, or a column that is named or plainly is one."""
     if isinstance(times, str):
         if times not in dict(named):
@@ -95,15 +167,18 @@ def _without_times(named: Named, times: Any) -> tuple[Named, Any]:
     if times is not None or len(named) < 2 or not any(_names_time(name) for name, _ in named):
         return named, times
     if (found := find_times(dict(named), numbered=True)) is not None:  # such as year and month
-        rest = [pair for pair in named if pair[0] not in found[0]]
-        if rest and len(np.unique(found[1])) == len(found[1]):
-            return _without_times(rest, None)[0], found[1]
+        rest, times = [pair for pair in named if pair[0] not in found[0]], found[1]
+        if rest:
+            is_dated = any(holds_dates(column) for _, column in named)
+            if (is_dated or len(np.unique(times)) < len(times)) and _tells_time(indexes):
+                times = None  # the index comes before other dates, and before its own years
+            return _without_times(rest, None)[0], times
     for name, column in named:
         if _names_time(name) and np.asarray(column).dtype.kind in "iuf":
             steps = np.diff(np.asarray(column, float))
-            if (steps > 0).all() or (steps < 0).all():
+            if (steps >= 0).all() or (steps <= 0).all():
                 return _without_times(named, name)
-    return named, times
+    return named, None
 
 
 def _as_times(times: Any, n: int) -> Times:
@@ -134,7 +209,7 @@ def _is_monthly(times: Times) -> bool:
     return bool(np.ptp(_days(times - months)) <= 3 and (np.diff(_months(times)) > 0).all())
 
 
-def elapsed(record: Input, period: float | None) -> tuple[Floats, str]:
+def elapsed(record: Record, period: float | None) -> tuple[Floats, str]:
     """The time since the first row, and its unit."""
     times = record.times
     if times is None:
@@ -143,7 +218,7 @@ def elapsed(record: Input, period: float | None) -> tuple[Floats, str]:
     if times[0] == times[-1]:
         raise ValueError("Every row has the same time.")
     if times.dtype.kind != "M":
-        return np.asarray(times - times[0], float), "unit of time"
+        return np.asarray(times - times[0], float), record.unit
     if _is_monthly(times):
         return (_months(times) - _months(times[:1])) / 12, "year"
     return _days(times - times[0]) / _YEAR, "year"
@@ -178,8 +253,18 @@ def seasons_of(record: Input, period: float | None) -> tuple[Indices, str | None
                 "Give dates, or round the times to whole steps", "Round the times to whole steps"
             ),
         )
-    ticks = np.append(0, np.cumsum(steps))
+    ticks = np.arange(n) if times is None else _ticks(times, steps)
     return (ticks % period).astype(np.intp), f"the places in a cycle of {period:g} steps"
+
+
+def _ticks(times: Times, steps: Indices) -> Indices:
+    """Each row's place on the grid. A repeated time, or a row between two places, adds no step."""
+    spans = _days(np.diff(times)) if times.dtype.kind == "M" else np.diff(times)
+    spans = spans / np.median(spans[steps == 1])
+    is_near_extra = np.convolve(spans < 0.85, np.ones(3), "same") > 0
+    # A weekend is a long span of one step.
+    exact = np.where(is_near_extra & (spans < steps + 0.5), spans, steps)
+    return np.append(0, np.round(np.cumsum(exact))).astype(np.intp)
 
 
 def time_label(times: Times | None, row: int) -> Any:
@@ -189,10 +274,5 @@ def time_label(times: Times | None, row: int) -> Any:
     if times.dtype.kind == "M":
         if (times[:100] == times[:100].astype("M8[Y]")).all():
             return 1970 + int(times[row].astype("M8[Y]").astype(int))
-        return str(times[row].astype("M8[s]")).removesuffix("T00:00:00")
+        return str(times[row].astype("M8[us]")).removesuffix(".000000").removesuffix("T00:00:00")
     return int(times[row]) if times[row] % 1 == 0 else float(times[row])
-
-
-def missing_setting(missing: Any) -> Any:
-    """The ``missing`` option, in types that can be stored."""
-    return list(missing) if np.iterable(missing) and not isinstance(missing, str) else missing

@@ -9,6 +9,7 @@ import numpy as np
 from tuplestat._core._checks import check_choice
 from tuplestat._core._errors import InputError, Option
 from tuplestat._core._threads import map_tasks, resolve_workers
+from tuplestat.ustat._data._input import recorded_options
 from tuplestat.ustat._data._series import Series
 from tuplestat.ustat._data._types import Floats, Indices
 from tuplestat.ustat._intervals import ALTERNATIVES
@@ -18,7 +19,6 @@ from tuplestat.ustat._shifts._record import (
     FEWEST_ROWS,
     check_period,
     elapsed,
-    missing_setting,
     read_record,
     seasons_of,
     time_label,
@@ -126,7 +126,7 @@ def trend_test(
             "period": period,
             "alternative": alternative,
             "memory": memory,
-            "missing": missing_setting(missing),
+            "missing": recorded_options(missing)["missing"],
         },
     )
 

@@ -14,13 +14,12 @@ from tuplestat._core._report import Report
 from tuplestat._core._result import ConfidenceInterval, Result
 from tuplestat._core._threads import map_tasks
 from tuplestat.ustat._adjusted import false_discovery_adjusted, holm_adjusted
-from tuplestat.ustat._data._input import Input
 from tuplestat.ustat._data._types import Floats, Indices
 from tuplestat.ustat._intervals import ALTERNATIVES
 from tuplestat.ustat._result import MOST_PRINTED_ROWS, rows_left_out
 from tuplestat.ustat._shifts._mann_kendall import Batch, batches
 from tuplestat.ustat._shifts._noise import ALLOWANCES, power_notes
-from tuplestat.ustat._shifts._record import NOT_HELD, elapsed, read_record, seasons_of
+from tuplestat.ustat._shifts._record import Record, elapsed, read_record, seasons_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,7 +54,7 @@ class TrendResult(Result):
     span: tuple[Any, Any]
     seasons: str | None
     ends: dict[float, Floats] = field(default_factory=dict)  # by tail, as they are asked for
-    record: Input | None = field(default=None, metadata=TRANSIENT)
+    record: Record | None = field(default=None, metadata=TRANSIENT)
     threads: int | None = field(default=None, metadata=TRANSIENT)
 
     def _stored_instead(self) -> Fields:
@@ -248,18 +247,14 @@ class TrendResult(Result):
         column : name, optional
             Which one. By default, several columns give the slopes of the 40 clearest trends.
         data, times : optional
-            The series and its times, for a result that was pickled or saved.
+            The series and its times, for a result that was pickled or saved. Without them, it
+            draws only the slope and its interval.
         ax : matplotlib.axes.Axes, optional
             Where to draw.
         """
         from tuplestat.plot._trend import plot_slopes, plot_trend
 
         tail = _tail(self._level, "two-sided")
-        if column is None and len(self.names) > 1:
-            shown = self._leading()
-            names, ends = [str(self.names[j]) for j in shown], self._ends(tail, shown)
-            marked = self._adjusted(false_discovery_adjusted)[shown] <= 0.05
-            return plot_slopes(names, self.slopes[shown], ends, marked, self.unit, self._level, ax)
         if column is not None and column not in self.names:
             raise ValueError(f"There is no column {column!r}. The columns are {self.names[:20]}.")
         j = 0 if column is None else self.names.index(column)
@@ -268,8 +263,11 @@ class TrendResult(Result):
             if data is None
             else read_record(data, times, self.settings["missing"], "omit")
         )
-        if record is None:
-            raise ValueError(NOT_HELD)
+        if record is None or (column is None and len(self.names) > 1):
+            shown = self._leading() if column is None else np.array([j])
+            names, ends = [str(self.names[j]) for j in shown], self._ends(tail, shown)
+            marked = self._adjusted(false_discovery_adjusted)[shown] <= 0.05
+            return plot_slopes(names, self.slopes[shown], ends, marked, self.unit, self._level, ax)
         values = record.values[
             record.names.index(name) if (name := self.names[j]) in record.names else 0
         ]
