@@ -253,11 +253,14 @@ class _Trial:
         self.rules = {names: rule for names, rule in self.rules.items() if names not in reasons}
         if not self.rules:
             is_strand = any("either strand" in why for why in self.skipped.values())
-            raise InputError(
-                "No set can be tried on these subjects. Skipped: {reasons}."
-                + (" If both studies report the same strand, pass {option}." if is_strand else ""),
-                reasons=reasons_in_words(self.skipped),
+            strand = InputError(
+                " If both studies report the same strand, pass {option}.",
                 option=Option("same_strand", True),
+            )
+            raise InputError(
+                "No set can be tried on these subjects. Skipped: {reasons}.{advice}",
+                reasons=reasons_in_words(self.skipped),
+                advice=strand if is_strand else "",
             )
 
 
