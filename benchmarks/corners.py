@@ -1,7 +1,8 @@
 """Every public function and command, on tiny, usual, large and awkward inputs.
 
 Each line gives a time, and its ratio to the group's first line. Name some groups to run only
-those: imports, search, discover, inference, files, ustat, tests, simulate, commands.
+those: imports, search, discover, traits, replicate, inference, files, ustat, tests, shifts,
+simulate, commands.
 """
 
 import compileall
@@ -139,6 +140,56 @@ def discover():
     show("Discovery and its report: pairs of 1,000 factors, 2,000 subjects", calls)
 
 
+def traits():
+    def of(call, *data, **options):
+        return lambda: str(call(*data, **QUIET, **options))
+
+    X, y = simulate.study(1000, 1000, 1000).X, RNG.normal(size=2000)
+    gappy = simulate.study(1000, 1000, 1000, missing=0.02).X
+    real = io.read_study(COHORT, region="10:1-25000000") if COHORT.exists() else None
+    for call in (mdr.discover, mdr.search):
+        calls = {
+            "normal": of(call, X, y),
+            "lognormal": of(call, X, np.exp(y)),
+            "one wild value": of(call, X, np.where(np.arange(2000), y, 1e4)),
+            "counts, mostly 0": of(call, X, RNG.poisson(0.3, 2000), quantitative=True),
+            "2% missing": of(call, gappy, y),
+            "12 covariates": of(call, X, y, covariates=RNG.normal(size=(2000, 12))),
+            "500 groups": of(call, X, y, groups=np.arange(2000) % 500),
+            "5 levels": of(call, RNG.integers(5, size=X.shape, dtype=np.int8), y),
+            "order 3 of 100 factors": of(call, X[:, :100], y, order=3),
+            "10 factors, 200 subjects": of(call, X[::10, :10], y[::10]),
+            "200,000 subjects": of(call, np.tile(X, (100, 1)), RNG.normal(size=200_000)),
+        }
+        if real:
+            codes = real.factors.codes(range(len(real.names))).T
+            linked = np.where(codes > 0, codes - 1.0, np.nan)
+            calls[f"real linkage, 1,000 x {len(real.names):,}"] = of(call, linked, y[:1000], pcs=0)
+        show(f"{call.__name__} of a trait, and its report: 1,000 factors, 2,000 subjects", calls)
+
+
+def replicate():
+    first, second = (simulate.study(1000, 1000, 1000, rng=seed) for seed in (1, 2))
+    X, y, trait = second.X, second.y, RNG.normal(size=2000)
+
+    def of(*data, response=first.y, top=100, **options):
+        found = mdr.discover(first.X, response, top=top, **QUIET)
+        return lambda: str(found.replicate(*data, workers=1, **options))
+
+    show(
+        "Replication of 100 pairs in 2,000 x 1,000, and its report",
+        {
+            "cases and controls": of(X, y),
+            "one pair": of(X, y, top=1),
+            "10,000 pairs": of(X, y, top=10_000),
+            "a trait": of(X, trait, response=trait),
+            "12 covariates": of(X, y, covariates=RNG.normal(size=(2000, 12))),
+            "matched pairs": of(X, np.arange(2000) % 2, strata=np.arange(2000) // 2),
+            "200,000 subjects": of(np.tile(X, (100, 1)), np.tile(y, 100)),
+        },
+    )
+
+
 def inference():
     study = simulate.study(1000, 1000, 500)
     for top in (100, 10_000):
@@ -252,6 +303,30 @@ def tests():
         )
 
 
+def shifts():
+    def of(call, *data, **options):
+        return lambda: str(call(*data, workers=1, **options))
+
+    for n in (100, 10_000, 100_000):
+        x, y = simulate.ar1(n, 0.3, rng=1), simulate.ar1(n, 0.3, rng=2)
+        uneven = np.cumsum(RNG.exponential(size=n))
+        show(
+            f"Trends, changes and two samples, with their reports, n = {n:,}",
+            {
+                "trend_test": of(ustat.trend_test, x),
+                "trend_test, heavy ties": of(ustat.trend_test, x.round()),
+                "trend_test, uneven times": of(ustat.trend_test, x, uneven),
+                "trend_test, period=12": of(ustat.trend_test, x, period=12),
+                "change_test": of(ustat.change_test, x),
+                "change_test, gini": of(ustat.change_test, x, "gini_mean_difference"),
+                "change_test, kendall": of(ustat.change_test, np.column_stack([x, y]), "kendall"),
+                "compare": of(ustat.compare, x, y),
+                "compare, shift": of(ustat.compare, x, y, "shift"),
+                "two_sample_test": of(ustat.two_sample_test, x, y),
+            },
+        )
+
+
 def simulate_():
     chain = [[0.9, 0.1], [0.2, 0.8]]
     show(
@@ -276,6 +351,8 @@ def commands():
     with tempfile.TemporaryDirectory() as folder:
         for n_factors in (10, 10_000):
             paths = write_files(folder, n_factors)
+            new = simulate.study(1000, 1000, n_factors, rng=1)
+            to_bed(f"{folder}/new.bed", new.X, {"pheno": new.y + 1})
             bed, series = f"{paths['bed']} --workers 1", f"{paths['series']} --workers 1"
             show(
                 f"Commands: 2,000 x {n_factors:,}, and a series of {10 * n_factors:,}",
@@ -286,6 +363,17 @@ def commands():
                     "mdr --json": command(f"mdr {bed} --json"),
                     "mdr --shard": command(f"mdr {bed} --shard 1/1 --output {folder}/shard"),
                     "merge": command(f"merge {folder}/shard"),
+                    "discover": command(f"discover {bed} --output {folder}/found"),
+                    "replicate": command(f"replicate {folder}/found {folder}/new.bed --workers 1"),
+                    **{
+                        name: command(f"{name} {series} --columns {columns}")
+                        for name, columns in [
+                            ("trend", "a"),
+                            ("change", "a"),
+                            ("compare", "a b --paired"),
+                            ("two-sample", "a b --paired"),
+                        ]
+                    },
                     "ustat": command(f"ustat {series} --kernel kendall"),
                     "kendall-matrix": command(f"kendall-matrix {series}"),
                     "test independence": command(f"test independence {series}"),
@@ -295,7 +383,8 @@ def commands():
 
 if __name__ == "__main__":
     tuplestat.show_config()
-    every = (imports, search, discover, inference, files, ustat_, tests, simulate_, commands)
+    every = [imports, search, discover, traits, replicate, inference, files]
+    every += [ustat_, tests, shifts, simulate_, commands]
     groups = {group.__name__.rstrip("_"): group for group in every}
     for name in sys.argv[1:] or groups:
         groups[name]()
