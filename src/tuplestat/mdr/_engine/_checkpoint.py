@@ -138,8 +138,9 @@ class PartialSearch(Result):
 
 @migrates("mdr.PartialSearch", to=2)
 def _keep_artefacts(stored: Fields) -> Fields:
-    """The command's shards of version 1 searched these, so their merge must read them too."""
-    kept = {"keep_sex_chromosomes": True, "keep_uneven_calls": True}
+    """The command's shards of version 1 read their files so, and their merge must too."""
+    options = ("keep_sex_chromosomes", "keep_uneven_calls", "keep_filtered", "literal_calls")
+    kept = dict.fromkeys(options, True)
     return stored | {"source": stored["source"] and stored["source"] | kept}
 
 

@@ -65,7 +65,9 @@ def _signed_digits(whole: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray
 
 def _choose_step(values: NDArray[np.float64]) -> float:
     """The coarsest that errs by 0.35 deviations in all. Matched pairs then take one digit."""
-    step, allowed = float(np.abs(values).max()) or 1.0, 0.125 * np.square(values).mean()
+    step = float(np.abs(values).max()) or 1.0
+    # A few wild values must not set the deviation, or all the others round to nothing.
+    allowed = 0.125 * min(np.square(values).mean(), 4 * np.abs(values).mean() ** 2)
     while np.square(values - step * np.rint(values / step)).sum() > allowed:
         finer = np.rint(values / (step / 2)).astype(np.int64)
         n_digits = np.bitwise_count(np.bitwise_or(*_signed_digits(finer))).sum(dtype=np.int64)
