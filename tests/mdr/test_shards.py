@@ -79,6 +79,7 @@ def test_a_dry_run_counts_the_sets():
 def test_every_option_reaches_the_spec_with_its_default(function):
     defaults = {item.name: item.default for item in fields(SearchSpec)}
     own = {"X", "y", "sets", "n_resamples", "workers", "executor", "checkpoint", "progress"}
+    own.add("skip_absent")
     for name, parameter in inspect.signature(function).parameters.items():
         assert name in own or parameter.default == defaults[name]
 

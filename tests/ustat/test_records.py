@@ -92,3 +92,10 @@ def test_centring_few_cycles_does_not_make_a_change():
     columns = simulate.ar1(36, 0.8, columns=200).T
     pvalues = [ustat.change_test(x, period=12, n_resamples=99).pvalue for x in columns]
     assert np.mean(np.less(pvalues, 0.05)) < 0.09
+
+
+@pytest.mark.parametrize("k", [1, 3])
+def test_paired_samples_whose_dates_are_shifted_are_refused(k):
+    flow = pd.Series(np.random.default_rng(0).normal(size=200), pd.date_range("2020", periods=200))
+    with pytest.raises(ValueError, match="shifted against each other"):
+        ustat.compare(flow[k:], flow[:-k] ** 3, paired=True)

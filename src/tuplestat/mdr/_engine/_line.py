@@ -55,7 +55,7 @@ class Line(NamedTuple):
 
     def sorted_by(self, *keys: NDArray[np.integer]) -> Line:
         """As `numpy.lexsort` sorts, with each factor staying on its side."""
-        places = np.arange(len(self.factors))
+        places = np.arange(len(self.factors), dtype=np.int32)
         part = (places >= len(places) - self.n_trailing).astype(np.int8) + (
             places >= self.n_leading
         )

@@ -18,7 +18,7 @@ from tuplestat.mdr._scoring._evidence import EvidenceScorer, surprises
 from tuplestat.mdr._scoring._sorted_planes import Layout
 from tuplestat.mdr._significance import NullModel
 
-_CALLS_A_TASK = 1 << 24
+_CALLS_A_TASK = 1 << 22
 _SAMPLED_SNPS = 96
 _FEWEST_SNPS = 1000
 _TOLERATED = 1.1
@@ -42,7 +42,9 @@ class Singles:
         spread = _variance_left(ranking, dosages)
         step, n_levels = max(1, _CALLS_A_TASK // study.n_subjects), int(layout.n_levels.max())
 
-        def score_from(first: int) -> NDArray[np.float64]:
+        scores = np.empty((2, len(dosages)))
+
+        def score_from(first: int) -> int:
             own = dosages[first : first + step]
             scorer = EvidenceScorer(layout, scoring, n_levels)
             joint, sizes, excess = scorer.score_singles(first, len(own), n_levels)
@@ -50,11 +52,15 @@ class Singles:
             values -= ((values * sizes).sum(1) / np.maximum(sizes.sum(1), 1))[:, None]
             variance = np.maximum(spread * (values**2 * sizes).sum(1), 1e-12)
             trend = surprises((values * excess).sum(1) ** 2 / variance, 1)
-            return np.array([joint, np.where(is_snp(own) & np.isfinite(joint), trend, joint)])
+            snps = is_snp(own)
+            scores[:, first : first + step] = (
+                joint,
+                np.where(snps & np.isfinite(joint), trend, joint),
+            )
+            return int(np.count_nonzero(snps))
 
-        parts = map_tasks(score_from, range(0, len(study.names), step), workers)
-        joint, trend = np.hstack(list(parts))
-        return cls(joint, trend, int(np.count_nonzero(is_snp(dosages))))
+        n_snps = sum(map_tasks(score_from, range(0, len(dosages), step), workers))
+        return cls(scores[0], scores[1], n_snps)
 
     @property
     def inflation(self) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -84,15 +85,20 @@ def sorted_subjects(segments: NDArray[np.int32]) -> NDArray[np.int64]:
 def make_layout(
     factors: Factors, segments: NDArray[np.int32], n_strata: int, n_folds: int, workers: int
 ) -> Layout:
-    counts = factors.level_counts()
+    def by_factor() -> dict[str, Any]:
+        counts = factors.level_counts()
+        return {
+            "n_seen": np.count_nonzero(counts[:, 1:], axis=1).astype(np.int32),
+            "seen_codes": np.argsort(-counts[:, 1:], 1, "stable").astype(np.uint8, "C") + 1,
+            "n_uncommon": factors.n_subjects - counts[:, 1:].max(axis=1),
+            "has_missing": counts[:, 0] > 0,
+        }
+
     sizes = np.bincount(segments, minlength=2 * n_strata * n_folds)
     return Layout(
+        **by_factor(),
         first_plane=factors.first_plane,
         n_levels=factors.n_levels,
-        n_seen=np.count_nonzero(counts[:, 1:], axis=1).astype(np.int32),
-        seen_codes=(1 + np.argsort(-counts[:, 1:], axis=1, kind="stable")).astype(np.uint8, "C"),
-        n_uncommon=factors.n_subjects - counts[:, 1:].max(axis=1),
-        has_missing=counts[:, 0] > 0,
         bounds=np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32),
         n_strata=n_strata,
         n_folds=n_folds,

@@ -29,6 +29,17 @@ def _shift(earlier: Any, later: Any) -> int:
     return k if k > 0 and earlier[k:].equals(later[:-k]) and later[-1] not in earlier else 0
 
 
+def refuse_shifted(x: Any, y: Any) -> None:
+    """Where a lag has no meaning, labels that are a few rows apart are not taken for one."""
+    for first, other in zip(index_of(x), index_of(y), strict=False):
+        k = len(first) == len(other) and (_shift(first, other) or _shift(other, first))
+        if k and not _numbers_rows(first):
+            raise ValueError(
+                "The indexes of x and y are shifted against each other. To pair equal dates, use "
+                "x.align(y, join='inner'). To pair by position, use .to_numpy()."
+            )
+
+
 def _is_lag(first: Any, other: Any, names: str) -> bool:
     """Whether two series were cut to be paired by position, as x[:-1] and y[1:] are."""
     if len(first) != len(other):

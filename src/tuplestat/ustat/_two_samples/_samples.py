@@ -14,7 +14,7 @@ from tuplestat._core._errors import InputError, Option
 from tuplestat._core._series._dates import holds_dates
 from tuplestat.ustat._blocks._rules import BlockRule
 from tuplestat.ustat._data._columns import is_ordinal, named_columns, unstack_chains
-from tuplestat.ustat._data._index import index_of
+from tuplestat.ustat._data._index import index_of, refuse_shifted
 from tuplestat.ustat._data._input import read_input
 from tuplestat.ustat._data._series import Series, _finish, _needs_order, as_series
 from tuplestat.ustat._data._types import Floats
@@ -72,7 +72,8 @@ def read_samples(
     else:
         if not isinstance(blocks, str | BlockRule) or not isinstance(chains, str | None):
             raise TypeError(
-                "Independent samples take blocks and chains by a rule or a name, not as labels."
+                "Independent samples take blocks as 'auto', 'iid' or a rule such as "
+                "ustat.blocks.fixed(10), and chains by a name, not as labels."
             )
         first, second = (
             as_series(each, chains, name, missing=missing, nan_policy=nan_policy, blocks=blocks)
@@ -106,6 +107,7 @@ def _side_by_side(
             n=len(first[0][1]),
             m=len(second[0][1]),
         )
+    refuse_shifted(x, y)
     dates = [[column for _, column in side if holds_dates(column)] for side in (first, second)]
     if all(dates) and not np.array_equal(dates[0][0], dates[1][0]):
         raise ValueError("The dates of x and y differ. To pair rows by date, make it their index.")
