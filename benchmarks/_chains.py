@@ -55,6 +55,8 @@ def _gaussian(rho: float) -> dict[str, float]:
         "kendall": 2 / math.pi * math.asin(rho),
         "pearson": rho,
         "spearman_u": 6 / math.pi * math.asin(rho / 2),
+        "spearman": 6 / math.pi * math.asin(rho / 2),
+        "median": 0.0,
         "hodges_lehmann": 0.0,
         "qn": 1.0,
     }

@@ -13,14 +13,26 @@ import _timing  # noqa: F401
 
 # isort: split
 import numpy as np
-from _chains import CHAINS, HARDER, Chain, long_run, print_header, print_line, run_parts
+from _chains import (
+    CALENDARS,
+    CHAINS,
+    HARDER,
+    Chain,
+    long_run,
+    print_header,
+    print_line,
+    run_parts,
+    seasonal,
+)
 
 from tuplestat import simulate, ustat
+from tuplestat.ustat._kernels._user import KendallPairs
 
 SHORT_LIST = ("AR(1), 0.5", "AR(1), 0.9", "hidden Markov", "GARCH(0.1, 0.85)", "M/M/1, load 0.5")
 SERIES = CHAINS | HARDER
 GINI = "gini_mean_difference"
 TARGET = 93
+SERIAL = KendallPairs(ustat.kernel("kendall"), crossed=False)  # what `autocorrelation` bootstraps
 
 
 def attempt(x, kernel, rng, n_resamples=399, **options):
@@ -47,7 +59,7 @@ def coverage(boots, truth, **interval) -> str:
 
 
 def columns_of(kernel) -> int:
-    return 2 if kernel in ("kendall", "pearson", "spearman_u") else 1
+    return 2 if kernel in ("kendall", "pearson", "spearman", "spearman_u") else 1
 
 
 def arch_interval(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -137,7 +149,7 @@ def others(samples) -> None:
     sampled = ustat.kernel(spread, 3, symmetric=True)
     cases = {
         **{name: (name, 1, {}) for name in ("mean", "variance", "pearson", "spearman_u")},
-        **{name: (name, 1, {}) for name in ("hodges_lehmann", "qn")},
+        **{name: (name, 1, {}) for name in ("spearman", "median", "hodges_lehmann", "qn")},
         "Gini, 4 chains of 250": (GINI, 4, {}),
         "Gini, Bayesian weights": (GINI, 1, {"weights": "bayesian"}),
         "Gini, jackknife weights": (GINI, 1, {"weights": "jackknife"}),
@@ -285,5 +297,26 @@ def chains(samples) -> None:
         )
 
 
+def seasons(samples) -> None:
+    """The targets are over whole cycles, but the autocorrelation is that of the anomalies."""
+    kernels = ["mean", "median", GINI]
+    print_header("Anomalies; rows, period", "Mean", "Median", "Gini", "Autocorrelation", "Width")
+    for n, period in (*CALENDARS, (1640, 365)):
+        for name in ("independent", "AR(1), 0.5", "AR(1), 0.9")[: 2 if n < 100 else 3]:
+            chain, label = CHAINS[name], f"{name}; {n:,}, {period}"
+            cycles = long_run(CHAINS["independent"])[: 3_000_000 // period * period]
+            truths = [*ustat.statistic(seasonal(cycles, period), kernels), chain.exact["kendall"]]
+            boots, widths = [], []
+            for k, rng in enumerate(samples(label, 0.5)):
+                x = seasonal(chain.draw(n, rng), period)
+                boots.append([attempt(x, kernel, rng, period=period) for kernel in kernels])
+                boots[-1].append(attempt(x, SERIAL, rng, period=period, lag=1))
+                if k % 10 == 0 and boots[-1][0]:
+                    pair = boots[-1][0], attempt(x, "mean", rng, assume_stationary=True)
+                    widths.append(np.divide(*(np.ptp(boot.confidence_interval()) for boot in pair)))
+            cells = map(coverage, zip(*boots, strict=True), truths)
+            print_line(label, *cells, f"{np.median(widths):.2f}")
+
+
 if __name__ == "__main__":
-    run_parts(default, hard, held_out, others, bands, few_rows, nummelin, drift, chains)
+    run_parts(default, hard, held_out, others, bands, few_rows, nummelin, drift, chains, seasons)

@@ -8,12 +8,13 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from tuplestat import simulate, ustat
+from tuplestat import io, simulate, ustat
 from tuplestat.cli._main import main
 from tuplestat.ustat._data import _memory
 from tuplestat.ustat._data._ranking import Ranking
 from tuplestat.ustat._estimators import _replicates
 from tuplestat.ustat._estimators._order_based import kendall_a
+from tuplestat.ustat._hypothesis._saddlepoint import deflated
 
 QUICK = {"n_resamples": 199}
 PAIR = simulate.ar1(360, 0.5, columns=2, correlation=0.5)
@@ -278,3 +279,20 @@ def test_inversions_that_are_counted_in_pieces():
     omega = kendall_a(*map(Ranking.of, x.T)).pair_sums(halves, 2)
     whole, *own = (tau(*part.T) * len(part) * (len(part) - 1) for part in (x, x[::2], x[1::2]))
     assert omega.sum() == pytest.approx(whole - sum(own), rel=1e-11)
+
+
+@pytest.mark.parametrize("count", [8, 30, 200, 1000])
+def test_deflating_follows_students_t(count):
+    for p in (0.999999, 0.6, 0.09, 0.05, 1e-5, 1e-30):
+        expected = 2 * stats.t.sf(stats.t.isf(p / 2, count - 1) / 1.3, count - 1)
+        assert deflated(p, count, 1.3) == pytest.approx(expected, rel=1e-7)
+
+
+def test_times_of_day_set_the_order(tmp_path):
+    clock = pd.date_range("2024-01-01 22:00", periods=360, freq="min").strftime("%H:%M")
+    frame = pd.DataFrame({"time": clock, "a": PAIR[:, 0], "b": PAIR[:, 1]})[::-1]
+    frame.to_csv(tmp_path / "clock.csv", index=False)
+    for data in (frame, io.read_series(tmp_path / "clock.csv")):
+        assert ustat.statistic(data, "kendall", lag=1) == pytest.approx(
+            tau(PAIR[:-1, 0], PAIR[1:, 1])
+        )

@@ -123,6 +123,7 @@ def summarise(
     *,
     c: float,
     studentise: bool = True,
+    effective_size: float | None = None,
 ) -> Estimate:
     """Checks that the replicates can support an interval, and keeps what intervals need."""
     estimator, influence, (values, errors) = blocked.estimator, blocked.influence, replicates
@@ -168,7 +169,9 @@ def summarise(
         pivots = deviations / error
         pivots[::2] *= -1
     factor = max(math.sqrt(1 + choice.blocks.leftover), kernel.unseen_error(series) / error)
-    factor *= math.sqrt(series.inflation)
+    # Ranks among the m rows of a season shrink a correlation by up to about 1 / (2 m) of itself.
+    shrinkage = statistic * series.n_ranked / (2 * series.n)
+    factor = math.hypot(factor * math.sqrt(series.inflation), shrinkage / error)
     null_error = None if choice.memory is None else kernel.null_error(series, estimator)
     shares = influence / error
     return Estimate(
@@ -187,6 +190,7 @@ def summarise(
         widening=choice.widening,
         null=kernel.null(series),
         null_error=null_error,
+        effective_size=effective_size,
     )
 
 

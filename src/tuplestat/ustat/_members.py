@@ -154,10 +154,19 @@ def estimate_part(
         else:
             replicates = replicate(blocked, draws, run.workers, progress.advance)
         c = draws.scheme.constant(len(blocked.influence))
-        studentise = not is_classical
-        estimate = summarise(kernel, kept, blocked, replicates, choice, c=c, studentise=studentise)
-        value = estimate.statistic if kept is series else float(kernel.bind(series, run).value())
-        return replace(estimate, statistic=value, effective_size=member.effective_size), member
+        estimate = summarise(
+            kernel,
+            kept,
+            blocked,
+            replicates,
+            choice,
+            c=c,
+            studentise=not is_classical,
+            effective_size=member.effective_size,
+        )
+        if kept is not series:
+            estimate = replace(estimate, statistic=float(kernel.bind(series, run).value()))
+        return estimate, member
 
     workers = threads_for(run.workers, series.n, count, draws) if side_by_side else 1
     for estimate, member in map_tasks(bootstrap, kernels, workers):

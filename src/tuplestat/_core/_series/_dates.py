@@ -275,14 +275,18 @@ def _year_last(name: Any, values: NDArray[Any], dayfirst: bool | None) -> Times 
     return _from_texts(name, [f"{x[:2]}/{x[2:4]}/{x[4:]}" for x in digits], dayfirst)
 
 
+def holds_clock(name: Any, column: Any) -> bool:
+    values = np.asarray(column) if _has_word(name, _CLOCK_NAME) else np.empty(0)
+    sample = _sample(values) if values.dtype.kind in "OU" else []
+    return len(set(sample)) > 1 and all(map(_CLOCK.match, sample))
+
+
 def _clock_times(columns: Mapping[Any, Any]) -> tuple[list[Any], Times] | None:
     """Seconds, from a column of times of day with no dates. They may run past midnight."""
     for name, column in columns.items():
-        values = np.asarray(column) if _has_word(name, _CLOCK_NAME) else np.empty(0)
-        sample = _sample(values) if values.dtype.kind in "OU" else []
-        if len(set(sample)) < 2 or not all(map(_CLOCK.match, sample)):
+        if not holds_clock(name, column):
             continue
-        texts = [str(cell).strip() for cell in values]
+        texts = [str(cell).strip() for cell in np.asarray(column)]
         seconds = np.array([_split(x)[1] if _CLOCK.match(x) else np.nan for x in texts])
         known = ~np.isnan(seconds)
         if not _is_monotone(seconds[known]):

@@ -12,7 +12,7 @@ import numpy as np
 from tuplestat._core._checks import check_choice, check_integer
 from tuplestat._core._errors import InputError, Option, Remedy
 from tuplestat._core._result import to_plain
-from tuplestat._core._series._dates import Times, find_times, holds_dates
+from tuplestat._core._series._dates import Times, find_times, holds_clock, holds_dates
 from tuplestat._core._series._missing_codes import MissingCodes
 from tuplestat.ustat._data._columns import Named, as_floats, is_ordinal, number_labels
 from tuplestat.ustat._data._index import align_columns, align_labels
@@ -213,7 +213,7 @@ def read_input(
     codes = MissingCodes.of(missing)
     named, indexes = align_columns(named, omit=omits)
     named, labels = _chain_labels(named, indexes, chains)
-    dated = [len(named) > 1 and holds_dates(column) for _, column in named]
+    dated = [len(named) > 1 and (holds_dates(x) or holds_clock(name, x)) for name, x in named]
     given = named
     if any(dated) and not all(dated):
         named = [pair for pair, is_dated in zip(named, dated, strict=True) if not is_dated]

@@ -43,7 +43,7 @@ class Series:
     clock: frozenset[Hashable] = frozenset()  # the columns that tell the time
     seasons: Indices | None = field(default=None, repr=False)  # each row's, from 0
     echoes: bool = False  # whether a column is paired with itself in the same season
-    inflation: float = 1.0  # of any variance, where values are ranks within seasons
+    n_ranked: int = 0  # the number of seasons, where values are ranks within them
     options: Mapping[str, Any] = field(default_factory=DEFAULT_OPTIONS.copy)  # how it was read
     _rankings: dict[Hashable, Ranking] = field(default_factory=dict, repr=False)
     _memos: dict[Hashable, Any] = field(default_factory=dict, repr=False)
@@ -60,6 +60,12 @@ class Series:
     @property
     def chain_lengths(self) -> Indices:
         return np.diff(self.chain_starts, append=self.n)
+
+    @property
+    def inflation(self) -> float:
+        """Of any variance. A season's ranks have a fixed sum, so they oppose each other."""
+        n, count = self.n, self.n_ranked
+        return n / max(n - count, 1) + self.echoes * count**2 / n
 
     def ranking(self, column: int) -> Ranking:
         name = self.names[column]
@@ -104,12 +110,9 @@ class Series:
             for name, column in zip(self.names, ranks, strict=True):
                 if np.ptp(column) == 0:
                     raise ValueError(f"Column {name!r} is constant within each of its seasons.")
-            # A season's ranks have a fixed sum. That costs a row, and makes them oppose each other.
-            count = int(seasons.max()) + 1
-            inflation = self.n / max(self.n - count, 1) + self.echoes * count**2 / self.n
-            columns = _read_only(np.array(ranks))
+            columns, count = _read_only(np.array(ranks)), int(seasons.max()) + 1
             return replace(
-                self.bare(), columns=columns, seasons=None, ordinal=frozenset(), inflation=inflation
+                self.bare(), columns=columns, seasons=None, ordinal=frozenset(), n_ranked=count
             )
 
         return self.remember("within seasons", ranked)
@@ -128,7 +131,8 @@ class Series:
             times=None if self.times is None else self.times[kept],
             ordinal=self.ordinal,
             seasons=None if self.seasons is None else self.seasons[kept],
-            inflation=self.inflation,
+            echoes=self.echoes,
+            n_ranked=self.n_ranked,
         )
 
     def align(self, labels: Any, what: str = "The array") -> NDArray[Any]:

@@ -18,6 +18,8 @@ from tuplestat.ustat._data._ranking import Ranking
 from tuplestat.ustat._data._types import Floats, Indices
 from tuplestat.ustat._estimators import _dependence_sweeps as sweeps
 
+_ROWS_FOR_THREADS = 10_000
+
 
 def value_scores(column: Ranking) -> Floats:
     """The values less their median, so that an offset costs no accuracy."""
@@ -108,7 +110,7 @@ def centred_product_sums(
     half = np.zeros((count, count))
     half += np.outer(np.bincount(labels, alpha * beta), np.bincount(labels))
     half += np.outer(np.bincount(labels, alpha), np.bincount(labels, beta))
-    for part in map_tasks(call, passes, workers):
+    for part in map_tasks(call, passes, workers if len(labels) >= _ROWS_FOR_THREADS else 1):
         half += part
     sums = half + half.T
     np.fill_diagonal(sums, 0.0)

@@ -70,12 +70,18 @@ class Draws:
         return weights
 
 
+def keep_pages(size: int) -> None:
+    """Spares work in arrays of about ``size`` bytes from faulting their pages in again and again.
+
+    glibc keeps free memory up to twice the largest array freed so far. This one is never touched.
+    """
+    np.empty(min(size, _LARGEST_REUSED_BYTES), np.uint8)
+
+
 def threads_for(workers: int, rows: int, count: int, draws: Draws) -> int:
     """As many as memory allows. A sweep holds some rows of lanes for each observation and block."""
     batch_bytes = 8 * (LANES * rows + 5 * draws.firsts(count).step * count)
-    # glibc keeps free memory up to twice the largest array freed so far. Without this one, which
-    # is never touched, each batch would give its pages back and fault them in again.
-    np.empty(min(batch_bytes, _LARGEST_REUSED_BYTES), np.uint8)
+    keep_pages(batch_bytes)
     return min(workers, max(2, _WORKING_BYTES // batch_bytes))
 
 

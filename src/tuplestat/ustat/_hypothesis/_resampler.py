@@ -16,6 +16,7 @@ from tuplestat.ustat._blocks._rules import cycles, is_automatic, require_length,
 from tuplestat.ustat._data._drift import check_drift
 from tuplestat.ustat._data._series import Series
 from tuplestat.ustat._data._types import Floats, Indices
+from tuplestat.ustat._estimators._replicates import keep_pages
 from tuplestat.ustat._hypothesis._options import ResamplingOptions
 from tuplestat.ustat._hypothesis._result import HypothesisResult
 from tuplestat.ustat._hypothesis._saddlepoint import deflated, memory_divisor, sphere_pvalue
@@ -61,6 +62,7 @@ class Resampler:
         self.series, self.options = series, options
         self.chooses_blocks, self._divisor = False, 1.0
         series.require_variation()
+        keep_pages(16 * _BATCH_ENTRIES)
         if is_automatic(options.blocks):
             require_length(series, _FEWEST_TEST_BLOCKS)
             if not options.assume_stationary:
@@ -158,7 +160,8 @@ class Resampler:
     def _multipliers(self, size: int, count: int) -> Floats:
         """Uncorrelated draws of variance 1, which stand for (weight - 1) / c."""
         if self.options.weights is None:
-            return self.options.generator.integers(2, size=(size, count), dtype=bool) * 2.0 - 1.0
+            flips = self.options.generator.integers(2, size=(size, count), dtype=bool)
+            return (2 * flips.view(np.int8) - 1).astype(float)
         deviations = self.options.weights.draw(self.options.generator, size, count) - 1
         # Deviations sum to 0, which would centre the kernel. A common term undoes that.
         common = self.options.generator.standard_normal((size, 1)) / math.sqrt(count)

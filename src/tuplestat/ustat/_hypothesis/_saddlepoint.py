@@ -57,7 +57,41 @@ def deflated(pvalue: float, count: int, divisor: float) -> float:
     """The p-value as a two-sided t on ``count`` blocks, had that been ``divisor`` times smaller."""
     if divisor == 1 or pvalue >= 1:
         return pvalue
-    from scipy.special import stdtr, stdtrit
+    # Newton's steps on logarithms, where the tail is concave, from a point that is too far out.
+    degrees, target = count - 1, math.log(max(pvalue, 1e-100))
+    point = math.sqrt(degrees * math.expm1(-2 * target / degrees))
+    for _ in range(100):
+        tail, fall = _student_tail(point, degrees)
+        point *= math.exp((tail - target) / fall)
+        if abs(tail - target) < 1e-8:
+            break
+    return math.exp(_student_tail(point / divisor, degrees)[0])
 
-    point = stdtrit(count - 1, max(pvalue, 1e-100) / 2)
-    return float(2 * stdtr(count - 1, point / divisor))
+
+def _student_tail(point: float, degrees: int) -> tuple[float, float]:
+    """The logarithm of the two-sided tail, and how fast it falls with that of ``point``.
+
+    Importing SciPy for it would take a hundred times as long as a small test.
+    """
+    a, share = degrees / 2, point**2 / (degrees + point**2)
+    front = math.lgamma(a + 0.5) - math.lgamma(a) + math.log(share / math.pi) / 2
+    front -= a * math.log1p(point**2 / degrees)
+    if point > 1.7:
+        tail = front + math.log(_beta_fraction(a, 0.5, degrees / (degrees + point**2)) / a)
+    else:
+        tail = math.log1p(-2 * math.exp(front) * _beta_fraction(0.5, a, share))
+    return tail, 2 * math.exp(front - tail)
+
+
+def _beta_fraction(a: float, b: float, x: float) -> float:
+    """The continued fraction of the incomplete beta function, by Lentz's method."""
+    upper = 1.0
+    value = lower = 1 / (1 - (a + b) * x / (a + 1))
+    for m in range(1, 500):
+        k = a + 2 * m
+        for term in (m * (b - m) / (k * (k - 1)), -(a + m) * (a + b + m) / (k * (k + 1))):
+            upper, lower = 1 + term * x / upper, 1 / (1 + term * x * lower)
+            value *= upper * lower
+        if abs(upper * lower - 1) < 1e-13:
+            break
+    return value

@@ -15,11 +15,15 @@ from tuplestat.ustat._data._memory import autocovariances, memory, standardised
 from tuplestat.ustat._data._types import Floats, Indices
 
 _COMPONENTS = 4
+_MOST_MULTIPLIED = 256  # blocks that a matrix product merges sooner than sums do
 _LEAST_COMPONENT = 0.1  # relative to the largest
 
 
 def without_repeats(sums: Floats) -> Floats:
     """Zeroes, in place, the entries that repeat a block."""
+    if sums.ndim == 2:
+        np.fill_diagonal(sums, 0.0)
+        return sums
     diagonal = np.arange(len(sums))
     for axes in combinations(range(sums.ndim), 2):
         np.moveaxis(sums, axes, (0, 1))[diagonal, diagonal] = 0.0
@@ -53,6 +57,9 @@ def spread_over_tuples(effects: Floats, counts: Floats) -> Floats:
 
 def merged(sums: Floats, block_of: Indices) -> Floats:
     """The sums over larger blocks. ``block_of`` rises, apart from a -1 for each block left out."""
+    if sums.ndim == 2 and len(sums) <= _MOST_MULTIPLIED:
+        members = (block_of == np.arange(block_of.max() + 1)[:, None]).astype(float)
+        return without_repeats(members @ sums @ members.T)
     kept = np.flatnonzero(block_of >= 0)
     starts = np.flatnonzero(np.diff(block_of[kept], prepend=-1))
     for _ in range(sums.ndim):
@@ -63,8 +70,10 @@ def merged(sums: Floats, block_of: Indices) -> Floats:
 def _centred_columns(sums: Floats, lengths: Indices) -> Floats:
     columns = sums.reshape(len(sums), -1)
     counts = tuple_counts(lengths, sums.ndim).reshape(columns.shape)
-    centred = columns - counts * (columns.sum(axis=0) / np.maximum(counts.sum(axis=0), 1))
-    return centred / (np.abs(centred).max() or 1.0)  # powers must not overflow or vanish
+    counts *= columns.sum(axis=0) / np.maximum(counts.sum(axis=0), 1)
+    centred = np.subtract(columns, counts, out=counts)
+    centred *= 1 / (max(centred.max(), -centred.min()) or 1.0)  # powers must not overflow or vanish
+    return centred
 
 
 def memory_of(sums: Floats, lengths: Indices) -> float:
@@ -73,12 +82,12 @@ def memory_of(sums: Floats, lengths: Indices) -> float:
     Each column is a series, and their autocovariances are pooled. Unlike the lag traces of the
     kernel itself, this needs no diagonal, and serves kernels that are not positive definite.
     """
-    centred = _centred_columns(sums, lengths)
-    gram = centred @ centred.T
-    dimension = np.trace(gram) ** 2 / (np.vdot(gram, gram) or 1.0)
+    centred, count = _centred_columns(sums, lengths).astype(np.float32), len(sums)
     # Rows one entry longer shift each diagonal of the upper triangle into a column.
-    products = np.append(np.triu(gram), np.zeros(len(sums)))
-    return memory(products.reshape(len(sums), -1).sum(axis=0)[:-1], dimension)
+    padded = np.zeros(count * (2 * count + 1), np.float32)
+    padded[: 2 * count**2].reshape(count, -1)[:, :count] = gram = centred @ centred.T
+    dimension = float(np.trace(gram) ** 2 / (np.vdot(gram, gram) or 1.0))
+    return memory(padded.reshape(count, -1)[:, :count].sum(axis=0).astype(float), dimension)
 
 
 def longest_memory_of(sums: Floats, lengths: Indices) -> float:
@@ -106,6 +115,8 @@ def multiplied(sums: Floats, multipliers: Floats) -> Floats:
     """For each row e of ``multipliers``, the total of e_i e_j ... sums[i, j, ...]."""
     size, count = multipliers.shape
     partial = multipliers @ sums.reshape(count, -1)
+    if sums.ndim == 2:
+        return np.einsum("bi,bi->b", multipliers, partial)
     for _ in range(sums.ndim - 1):
         partial = np.einsum("bi,bij->bj", multipliers, partial.reshape(size, count, -1))
     return partial[:, 0]
