@@ -252,7 +252,10 @@ def test_public_series(shared_data):
             found = ustat.statistic(frame, members, lag=case["lag"] or None)
             np.testing.assert_allclose(found, [case["spearman_r"], case["kendall_tau_b_r"]])
     draws = pd.read_csv(folder / "mcmc_eight_schools.csv")
-    assert ustat.bootstrap(draws, "mean", chains="chain").names == ("mean(mu)", "mean(tau)")
+    boot = ustat.bootstrap(draws, "mean", chains="chain")
+    assert boot.names == ("mean(mu)", "mean(tau)")
+    # Geyer's initial monotone sequence gives these.
+    assert (np.abs(np.log2(boot.effective_size / [261, 138])) < 1).all()
 
 
 @pytest.mark.parametrize("resampling", ["stationary", "circular"])

@@ -190,7 +190,7 @@ def summarise(
         widening=choice.widening,
         null=kernel.null(series),
         null_error=null_error,
-        effective_size=effective_size,
+        effective_size=effective_size and effective_size / factor**2,
     )
 
 

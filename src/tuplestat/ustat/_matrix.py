@@ -132,7 +132,7 @@ class KendallMatrix(Result):
             "pairs": [
                 dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)
             ],
-            "n": self.blocks.n_rows,
+            "n": self.pairs._n,
             "blocks": self.blocks.summary(),
         }
 

@@ -90,10 +90,10 @@ class Family:
         ]
 
 
-def _effective_size(centred: Floats, labels: Indices, leftover: float) -> float | None:
-    """The rows over the factor by which their dependence raises the variance."""
+def _effective_size(centred: Floats, labels: Indices) -> float | None:
+    """The rows over the factor by which their dependence raises the variance on these blocks."""
     sums = np.bincount(labels, centred)
-    between = float(sums @ sums) * (1 + leftover)
+    between = float(sums @ sums)
     return len(centred) * float(centred @ centred) / between if between else None
 
 
@@ -137,7 +137,7 @@ def estimate_part(
         centred = standardised(influence)
         del influence
         by_unit: Any = None if units is None else np.bincount(units, centred, family.n_units)
-        size = _effective_size(centred, labels, choice.blocks.leftover) if has_sizes else None
+        size = _effective_size(centred, labels) if has_sizes else None
         return _Member(estimator, choice, by_unit, size)
 
     # The points of a curve may share one pass over the tuples, which must know all their blocks.

@@ -89,9 +89,9 @@ class Ranking:
         """The lexicographic order: this column first, and ``other`` within its ties."""
         if not self.has_ties:
             return self
-        major = self.by_row(np.arange(self.n_groups, dtype=float))
-        minor = other.by_row(np.arange(other.n_groups, dtype=float))
-        return Ranking.of(major * other.n_groups + minor)  # exact, since n^2 < 2^53
+        keys = self.by_row(np.arange(self.n_groups, dtype=float) * other.n_groups)
+        keys += other.by_row(np.arange(other.n_groups, dtype=float))  # exact, since n^2 < 2^53
+        return Ranking.of(keys)
 
 
 def rank_scores(column: Ranking) -> Floats:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from tuplestat.ustat._data._order import partners_up_to
@@ -66,8 +68,8 @@ def distances_up_to(x: Ranking, limit: float) -> PairStatistic:
     return PairStatistic(n, [], [Window(x.order, x.order, low, high)], 1.0)
 
 
-def _is_tied(x: Ranking) -> Floats | float:
-    return x.by_row((x.sizes > 1).astype(float)) if x.has_ties else 0.0
+def _is_tied(x: Ranking) -> Any:
+    return x.by_row((x.sizes > 1).astype(float)).astype(np.int8) if x.has_ties else 0
 
 
 def untied(x: Ranking) -> PairStatistic:
@@ -83,6 +85,7 @@ def concordance(x: Ranking, y: Ranking, discordant: float = 0.0) -> PairStatisti
     """
     by_x, by_y = x.refined_by(y), y.refined_by(x)
     terms: list[Term] = [Inversions(by_x.order, invert(by_y.order)[by_x.order], discordant - 1)]
+    del by_y
     products = [Product(1.0)]
     for tied_products, tied_terms in (ties(x, -1.0), ties(y, -1.0), ties(by_x, 1.0)):
         products += tied_products

@@ -89,7 +89,11 @@ class Smooth(Estimator):
         return any(part.revisits_tuples(count) for part in self._parts)
 
     def influence(self) -> Floats:
-        return self._gradient() @ np.array([part.influence() for part in self._parts])
+        gradient = self._gradient()
+        total = gradient[0] * self._parts[0].influence()
+        for slope, part in zip(gradient[1:], self._parts[1:], strict=True):
+            total += slope * part.influence()
+        return total
 
     def over(self, labels: Indices, count: int) -> Replicator:
         replicators = [part.over(labels, count) for part in self._parts]

@@ -90,19 +90,43 @@ class Window:
         return self._blocked(labels).sweep
 
 
-def ties(ranking: Ranking, factor: float) -> tuple[list[Product], list[Window]]:
+@dataclass(frozen=True)
+class Ties:
     """g(s, t) = factor for equal values. A row that is tied with no other is left out."""
+
+    ranking: Ranking
+    factor: float
+
+    def _window(self) -> Window:
+        """Made at need, since it is three times the size of a column."""
+        sizes = self.ranking.sizes
+        rows = self.ranking.order[np.repeat(sizes > 1, sizes)]
+        sizes = sizes[sizes > 1]
+        ends = np.cumsum(sizes)
+        low, high = np.repeat(ends - sizes, sizes), np.repeat(ends, sizes)
+        return Window(rows, rows, low, high, self.factor)
+
+    def add_row_sums(self, out: Floats) -> None:
+        sizes = self.ranking.sizes
+        out += self.ranking.by_row(self.factor * np.where(sizes > 1, sizes, 0.0))
+
+    def own_block_sums(self, labels: Indices, count: int) -> Floats:
+        return self._window().own_block_sums(labels, count)
+
+    def add_matrix(self, labels: Indices, out: Floats) -> None:
+        self._window().add_matrix(labels, out)
+
+    def sweeper(self, labels: Indices) -> Sweep:
+        return self._window().sweeper(labels)
+
+
+def ties(ranking: Ranking, factor: float) -> tuple[list[Product], list[Ties]]:
     if not ranking.has_ties:
         return [], []
-    sizes = ranking.sizes
-    is_tied = sizes > 1
-    if is_tied.sum() == 1:  # as at the atom of a continuous chain
+    if (is_tied := ranking.sizes > 1).sum() == 1:  # as at the atom of a continuous chain
         members = ranking.by_row(is_tied.astype(float))
         return [Product(factor * members, members)], []
-    rows = ranking.order[np.repeat(is_tied, sizes)]
-    sizes = sizes[is_tied]
-    high = np.repeat(np.cumsum(sizes), sizes)
-    return [], [Window(rows, rows, high - np.repeat(sizes, sizes), high, factor)]
+    return [], [Ties(ranking, factor)]
 
 
 @dataclass(frozen=True)
