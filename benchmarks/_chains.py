@@ -56,7 +56,6 @@ def _gaussian(rho: float) -> dict[str, float]:
         "pearson": rho,
         "spearman_u": 6 / math.pi * math.asin(rho / 2),
         "spearman": 6 / math.pi * math.asin(rho / 2),
-        "median": 0.0,
         "hodges_lehmann": 0.0,
         "qn": 1.0,
     }

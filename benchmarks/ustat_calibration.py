@@ -149,7 +149,7 @@ def others(samples) -> None:
     sampled = ustat.kernel(spread, 3, symmetric=True)
     cases = {
         **{name: (name, 1, {}) for name in ("mean", "variance", "pearson", "spearman_u")},
-        **{name: (name, 1, {}) for name in ("spearman", "median", "hodges_lehmann", "qn")},
+        **{name: (name, 1, {}) for name in ("spearman", "hodges_lehmann", "qn")},
         "Gini, 4 chains of 250": (GINI, 4, {}),
         "Gini, Bayesian weights": (GINI, 1, {"weights": "bayesian"}),
         "Gini, jackknife weights": (GINI, 1, {"weights": "jackknife"}),
