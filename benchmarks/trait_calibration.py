@@ -1,7 +1,7 @@
 """Quantitative traits: coverage, size, power beside ``plink1.9 --epistasis``, and real families.
 
-Run it with the names of some tables, or with none for all: coverage, size, power, families. The
-last needs ../shared/data. Intervals must cover 93.5% or more, and sizes be 6.5% or less.
+Run it with the names of some tables, or with none for all: coverage, size, adjusted, strong, power,
+families. The last needs ../shared/data. Coverage must be 93.5% or more, and sizes 6.5% or less.
 """
 
 import subprocess
@@ -71,17 +71,17 @@ def draw(trait, design, effects, n_factors, rng):
     return data, y, options | {"strata": strata}
 
 
-def covers(found, data):
+def covers(found, data, shrinkage=1):
     low, high = found.confidence_interval()
-    truth = np.array([*map(data.true_error, found.sets)])
+    truth = 2 - 2 * shrinkage * np.array([*map(data.true_score, found.sets)])
     return (low - 1e-9 <= truth) & (truth <= high + 1e-9)
 
 
-def coverage(n_studies=200):
-    rng = np.random.default_rng(1)
+def coverage(designs=DESIGNS[:6], n_studies=200, seed=1):
+    rng = np.random.default_rng(seed)
     named = ["Named: null", "weak", "strong"]
     print_header("Trait", "Design", *named, "Winner: null", "weak", "strong", "Width")
-    for trait, design in DESIGNS:
+    for trait, design in designs:
         by_size = []
         for size in (0, 0.25, 1):
             runs = []
@@ -89,7 +89,7 @@ def coverage(n_studies=200):
                 data, y, options = draw(trait, design, size * XOR, 30, rng)
                 found = mdr.search(data.X, y, top=1, **options)
                 del options["progress"]
-                named = mdr.evaluate(data.X, y, sets=[(0, 1)], **options)
+                named = mdr.evaluate(data.X, y, sets=[(0, 1)], keep_uneven_calls=True, **options)
                 width = np.ptp(named.confidence_interval(scale="accuracy"))
                 runs.append([*covers(named, data), *covers(found, data), width])
             by_size.append(np.mean(runs, axis=0))
@@ -114,8 +114,8 @@ def discovers(X, y, options, test):
     return np.nanmin(mdr.discover(X, y, top=10, **options).pvalue(test), initial=1) <= 0.05
 
 
-def size(n_flipped=800, n_discovered=200):
-    rng = np.random.default_rng(2)
+def size(designs=DESIGNS[:6], n_flipped=800, n_discovered=200, seed=2):
+    rng = np.random.default_rng(seed)
     print_header("Trait", "Design", "Flips", "Shuffles, where used", "`discover`")
 
     def rate(rejects, trait, design, effects, n_studies):
@@ -123,9 +123,33 @@ def size(n_flipped=800, n_discovered=200):
         return np.mean([rejects(data.X, y, x | {"rng": rng}) for data, y, x in studies], axis=0)
 
     interacts = partial(discovers, test="interaction")
-    for row in DESIGNS:
+    for row in designs:
         flips = rate(flips_reject, *row, FLAT, n_flipped)
         print_row(*row, *flips, rate(interacts, *row, 0.4 * (FIRST + SECOND), n_discovered))
+
+
+def adjusted():
+    coverage(DESIGNS[6:12], 120, seed=6)
+    size(DESIGNS[6:], 300, 100, seed=5)
+
+
+def strong():
+    """Where no cell is in doubt, the intervals have least to spare."""
+    rng = np.random.default_rng(7)
+    print_header("Trait", "Design", "Studies", "Named: strong")
+    y = simulate.study(
+        n_subjects=10**6, n_factors=2, means=XOR, noise="lognormal", frequencies=0.3
+    ).y
+    # A residual in a pair is half of a difference, so the score has another true value.
+    in_pairs = np.abs(y - y.mean()).mean() / np.abs(np.diff(y)).mean()
+    for design, shrinkage, count in (("adjusted", 1, 2000), ("pairs", in_pairs, 1000)):
+        runs = []
+        for _ in range(count):
+            data, y, options = draw("Lognormal", design, XOR, 3, rng)
+            del options["progress"]
+            named = mdr.evaluate(data.X, y, sets=[(0, 1)], keep_uneven_calls=True, **options)
+            runs.append(covers(named, data, shrinkage))
+        print_row("Lognormal", design, f"{count:,}", np.mean(runs))
 
 
 MODELS = {
@@ -186,7 +210,7 @@ def power(n_studies=100):
                 print_row(trait, model, *("-" if np.isnan(x) else f"{100 * x:.0f}" for x in rates))
 
 
-def families(n_studies=160):
+def families(n_studies=120):
     if not MICE.with_suffix(".bed").exists():
         return
     (groups, codes), rng = read_mice(), np.random.default_rng(4)
@@ -204,7 +228,9 @@ def families(n_studies=160):
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (coverage, size, power, families)}
+    tables = {
+        table.__name__: table for table in (coverage, size, adjusted, strong, power, families)
+    }
     for name in sys.argv[1:] or tables:
         tables[name]()
     print(f"\n{time.process_time():.0f} s of CPU time")
