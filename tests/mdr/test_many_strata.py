@@ -33,6 +33,7 @@ def by_class(seed):
 
 @pytest.mark.parametrize("seed", range(54))
 def test_the_list_and_the_permutations_are_the_same(seed, cpu_path, monkeypatch):
+    monkeypatch.setattr(_design, "_FEW_STRATA", 0)
     monkeypatch.setattr(_design, "_SMALL_STRATUM", np.inf)
     X, y, options = case(seed)
     tested = mdr.permutation_test(X, y, **options)

@@ -21,7 +21,7 @@ from tuplestat.mdr._scoring._sorted_planes import Layout, make_layout, sorted_su
 from tuplestat.mdr._scoring._trait_cells import Trait, standardised
 
 MAX_STRATA_TIMES_FOLDS = 100_000
-_FEW_STRATA = 16
+_FEW_STRATA = 56
 _SMALL_STRATUM = 32  # subjects
 
 Floats = NDArray[np.float64]
@@ -77,7 +77,7 @@ class Design:
         if self.n_strata <= _FEW_STRATA:
             return False
         n_missing = self.study.factors.level_counts()[:, 0].astype(float)
-        looseness = min(np.square(n_missing).mean() / n, 1)
+        looseness = min(np.square(n_missing).mean() / n, 1.5)
         return bool(n / self.n_strata <= _SMALL_STRATUM / (1 + 2 * looseness))
 
     def exchangeable(self, layout: Layout) -> NDArray[np.int32] | None:
