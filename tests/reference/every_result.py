@@ -18,8 +18,14 @@ def every_result():
     X, y, folds = small_study()
     found = mdr.search(X, y, order=[1, 2], top=3, folds=folds, consistency=True)
     series = np.column_stack([simulate.ar1(300, 0.3, rng=seed) for seed in range(3)])
+    discovery = mdr.discover(X[:160], y[:160], top=3)
+    trait = y + np.arange(240) ** 2 % 23 / 10
     return {
         "search": found,
+        "discovery": discovery,
+        "replication": discovery.replicate(X[160:], y[160:]),
+        "trait_search": mdr.search(X, trait, top=3, folds=folds),
+        "trait_discovery": mdr.discover(X, trait, top=3),
         "comparison": found.compare(0, 1),
         "joint_test": found.joint_test(),
         "permutation": mdr.permutation_test(X, y, top=3, n_resamples=19, strata=folds % 2),
@@ -27,6 +33,10 @@ def every_result():
         "sup_test": ustat.bootstrap(series[:, :2], "kendall", n_resamples=99).sup_test(),
         "kendall_matrix": ustat.kendall_matrix(series, n_resamples=99),
         "symmetry_test": ustat.symmetry_test(series[:, 0], n_resamples=99),
+        "trend": ustat.trend_test(series[:, 0]),
+        "change": ustat.change_test(series[:, 0], n_resamples=99),
+        "compare": ustat.compare(series[:, 0], series[:, 1], n_resamples=99),
+        "autocorrelation": ustat.autocorrelation(series[:, 0], 3, n_resamples=99),
     }
 
 

@@ -8,18 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tuplestat._core._errors import InputError
 from tuplestat._core._text import counted
 from tuplestat.mdr._discovery import DiscoveryResult
 from tuplestat.mdr._engine._run import SearchRun
 from tuplestat.mdr._engine._standings import Standings, best_entries
-from tuplestat.mdr._genetics._dosages import dosage_matrix
 from tuplestat.mdr._genetics._linkage import Linkage
 from tuplestat.mdr._genetics._places import chromosome_extents
 from tuplestat.mdr._inference._fit import Fit, Floats, ratio
 from tuplestat.mdr._result import SearchResult, build_result
 from tuplestat.mdr._rules import FEWEST_FOR_MEAN
-from tuplestat.mdr._scoring._adjusted import Adjusted
+from tuplestat.mdr._scoring._adjusted import log_pvalues_beside
 from tuplestat.mdr._scoring._criteria import KEY_UNIT
 from tuplestat.mdr._scoring._tabulate import score_sets, unscorable
 from tuplestat.mdr._scoring._trait_cells import Trait
@@ -176,26 +174,15 @@ def _main_effects(
 def _given(
     main_effects: dict[str, list[Any]], run: SearchRun, sets: list[tuple[int, ...]], tests: SetTests
 ) -> SetTests:
-    """Each interaction must also hold beside the main effects. Where linkage is long, SNPs on
-    different chromosomes can tag a strong one together, and so seem to interact."""
+    """Each interaction must also hold beside the significant main effects."""
     adjusted = run.design.adjusted
     pairs = zip(main_effects["factor"], main_effects["pvalue_adjusted"], strict=True)
     names = [name for name, pvalue in pairs if pvalue <= 0.05][:_MAIN_EFFECTS_GIVEN]
     if not names:
         return tests
-    dosages = dosage_matrix(adjusted.study, adjusted.study.positions(names)).T
-    means = np.nansum(dosages, 0) / np.maximum(np.isfinite(dosages).sum(0), 1)
-    others = () if adjusted.components is None else (adjusted.components,)
-    wider = Adjusted(adjusted.study, np.hstack([*others, np.nan_to_num(dosages - means)]))
-    try:
-        model = wider.model
-    except InputError:  # they leave nothing of the response to explain
-        logs = np.zeros(len(sets))
-    else:
-        again = test_sets(
-            model, wider.study.factors, sets, workers=run.workers, which=["interaction"]
-        )
-        logs = np.maximum(tests.log_pvalue["interaction"], again.log_pvalue["interaction"])
+    study = adjusted.study
+    beside = log_pvalues_beside(study.positions(names), adjusted, study.factors, sets, run.workers)
+    logs = np.maximum(tests.log_pvalue["interaction"], beside)
     method = f"{tests.method}; interactions also beside {counted(len(names), 'main effect')}"
     return replace(tests, log_pvalue=tests.log_pvalue | {"interaction": logs}, method=method)
 

@@ -6,12 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tuplestat._core._errors import InputError
 from tuplestat._data._factors import Factors
-from tuplestat.mdr._genetics._dosages import dosage_matrix
 from tuplestat.mdr._inference._fit import Floats
-from tuplestat.mdr._scoring._adjusted import Adjusted
-from tuplestat.mdr._significance import NullModel, test_sets
+from tuplestat.mdr._scoring._adjusted import Adjusted, log_pvalues_beside
+from tuplestat.mdr._significance import test_sets
 
 
 def interaction_log_pvalues(
@@ -21,24 +19,9 @@ def interaction_log_pvalues(
     main_effects: Sequence[int],
     workers: int,
 ) -> Floats:
-    """``sets`` are places in ``factors``, and ``main_effects`` in the study.
-
-    SNPs that tag a strong main effect together seem to interact in every cohort, so an interaction
-    must also hold beside those.
-    """
-
-    def under(model: NullModel) -> Floats:
-        tests = test_sets(model, factors, sets, workers=workers, which=["interaction"])
-        return tests.log_pvalue["interaction"]
-
-    logs = under(adjusted.model)
+    """``sets`` are places in ``factors``, and ``main_effects`` in the study."""
+    tests = test_sets(adjusted.model, factors, sets, workers=workers, which=["interaction"])
+    logs = tests.log_pvalue["interaction"]
     if main_effects:
-        dosages = dosage_matrix(adjusted.study, main_effects).T
-        means = np.nansum(dosages, 0) / np.maximum(np.isfinite(dosages).sum(0), 1)
-        others = () if adjusted.components is None else (adjusted.components,)
-        wider = Adjusted(adjusted.study, np.hstack([*others, np.nan_to_num(dosages - means)]))
-        try:
-            logs = np.maximum(logs, under(wider.model))
-        except InputError:  # they leave nothing of the response to explain
-            logs = np.zeros(len(sets))
+        logs = np.maximum(logs, log_pvalues_beside(main_effects, adjusted, factors, sets, workers))
     return np.where([len(members) > 1 for members in sets], logs, np.nan)

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from tuplestat._core._errors import InputError, Option
+from tuplestat._data._factors import Factors
 from tuplestat._data._prepare import prepare_study
 from tuplestat._data._study import Study
-from tuplestat.mdr._genetics._dosages import code_dosages, is_snp
-from tuplestat.mdr._significance import NullModel
+from tuplestat.mdr._genetics._dosages import code_dosages, dosage_matrix, is_snp
+from tuplestat.mdr._significance import NullModel, test_sets
 
 _FEW_RISKS = 24
 _SNPS_A_COMPONENT = 20
@@ -100,3 +101,27 @@ def with_components(adjusted: Adjusted, count: int, workers: int) -> Adjusted:
             covariates=Option("covariates"),
         )
     return replace(adjusted, components=components)
+
+
+def log_pvalues_beside(
+    main_effects: ArrayLike,
+    adjusted: Adjusted,
+    factors: Factors,
+    sets: Sequence[Sequence[int]],
+    workers: int,
+) -> NDArray[np.float64]:
+    """The interactions of ``sets``, which are places in ``factors``, beside some of the study's.
+
+    Where linkage is long, SNPs on different chromosomes can tag a strong main effect together. They
+    then seem to interact, and do so in every cohort.
+    """
+    dosages = dosage_matrix(adjusted.study, main_effects).T
+    means = np.nansum(dosages, 0) / np.maximum(np.isfinite(dosages).sum(0), 1)
+    others = () if adjusted.components is None else (adjusted.components,)
+    wider = Adjusted(adjusted.study, np.hstack([*others, np.nan_to_num(dosages - means)]))
+    try:
+        model = wider.model
+    except InputError:  # they leave nothing of the response to explain
+        return np.zeros(len(sets))
+    tests = test_sets(model, factors, sets, workers=workers, which=["interaction"])
+    return tests.log_pvalue["interaction"]
