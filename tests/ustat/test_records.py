@@ -99,3 +99,10 @@ def test_paired_samples_whose_dates_are_shifted_are_refused(k):
     flow = pd.Series(np.random.default_rng(0).normal(size=200), pd.date_range("2020", periods=200))
     with pytest.raises(ValueError, match="shifted against each other"):
         ustat.compare(flow[k:], flow[:-k] ** 3, paired=True)
+
+
+def test_the_medians_of_a_change_are_free_of_the_seasons():
+    months = np.arange(120)
+    noise = np.random.default_rng(0).normal(scale=0.1, size=120)
+    found = ustat.change_test(10 * np.sin(months * np.pi / 6) + (months >= 66) + noise, period=12)
+    assert found.after - found.before == pytest.approx(1, abs=0.1)

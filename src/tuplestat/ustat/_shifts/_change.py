@@ -11,7 +11,6 @@ from tuplestat._core._checks import as_generator, check_choice, check_integer
 from tuplestat._core._threads import resolve_workers
 from tuplestat.ustat._data._cosines import Noise, cosine_count, excursion, step
 from tuplestat.ustat._data._input import recorded_options
-from tuplestat.ustat._data._series import Series
 from tuplestat.ustat._estimators._estimator import Run
 from tuplestat.ustat._hypothesis._options import MAX_RESAMPLES
 from tuplestat.ustat._intervals import SMALLEST_PVALUE
@@ -83,7 +82,7 @@ def change_test(
     path = Path.of(x, chosen, times, period, lag, missing, nan_policy, run)
     series, rows, scores = path.series, path.rows, path.scores
     before, farthest = excursion(scores)
-    estimates = [_estimate(series, chosen, (rows < rows[before]) == k, run) for k in (True, False)]
+    estimates = [_estimate(path, chosen, (rows < rows[before]) == k, run) for k in (True, False)]
     return ChangeResult(
         name="level" if chosen is None else chosen.name,
         columns=path.columns,
@@ -112,9 +111,10 @@ def change_test(
     )
 
 
-def _estimate(series: Series, kernel: Kernel | None, kept: Any, run: Run) -> float:
+def _estimate(path: Path, kernel: Kernel | None, kept: Any, run: Run) -> float:
+    series = path.series
     if kernel is None:
-        return math.nan if series.ordinal else float(np.median(series.rows[kept]))
+        return math.nan if series.ordinal else float(np.median(path.without_seasons()[kept]))
     try:
         return float(kernel.bind(series.keep(kept), run).value())
     except ValueError:  # a part with too few rows, or a constant column

@@ -26,6 +26,7 @@ class Path:
     rows: Indices  # each score's place in the record, with its gaps
     times: Times | None  # of the record
     seasons: str | None
+    season_of: Indices  # by score
     noise_left: float  # the share of the scores' variance that centring the seasons leaves
 
     @classmethod
@@ -61,7 +62,17 @@ class Path:
         scores = _scores(series, kernel, seasons[rows], run)
         sizes = np.bincount(seasons[rows])
         left = 1 - np.sum(sizes > 1) / sizes[sizes > 1].sum() if seasons.any() else 1.0
-        return cls(series.bare(), read.names, scores, rows, all_times, named, float(left))
+        return cls(
+            series.bare(), read.names, scores, rows, all_times, named, seasons[rows], float(left)
+        )
+
+    def without_seasons(self) -> Floats:
+        """The one column, with every season moved to the mean of all."""
+        values, seasons = self.series.columns[0], self.season_of
+        if not seasons.any():
+            return np.asarray(values)
+        means = np.bincount(seasons, values) / np.maximum(np.bincount(seasons), 1)
+        return np.asarray(values - means[seasons] + values.mean())
 
 
 def _check(series: Series, kernel: Kernel | None, seasons: Indices) -> None:
