@@ -7,6 +7,7 @@ A search flatters its winners, so upper limits also allow for the looks.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -139,13 +140,13 @@ def wilson_gaps(rates: Floats, sizes: Floats, z: Floats) -> Floats:
 
 def _reduce(fit: Fit, shape: Shape, width: int) -> dict[str, Any]:
     """The fields by set. Those by subset have ``width`` columns."""
+    fit, cells = fit.occupied()
     own, factors = fit.influence(fit.high), range(len(shape))
-    by_subset, singles = [], {}
+    levels, by_subset, singles = np.unravel_index(cells, shape), [], {}
     for factor in factors:
         kept = [other for other in factors if other != factor]
-        subset = fit.subset(kept, shape)
-        slim = subset.high.reshape(-1, *shape[:factor], 1, *shape[factor + 1 :])
-        rule = np.broadcast_to(slim, (len(own), *shape)).reshape(fit.high.shape)
+        subset, places = fit.merged(cells - levels[factor] * math.prod(shape[factor + 1 :]))
+        rule = subset.high[:, places]
         paired = fit.variance_of(fit.influence(rule) - own) * fit.inflation
         ties = 2 * np.maximum(fit.tie_variance, subset.tie_variance)
         spread = np.sqrt(paired + ties + fit.variance_floor)
@@ -153,7 +154,7 @@ def _reduce(fit: Fit, shape: Shape, width: int) -> dict[str, Any]:
         singles[tuple(kept)] = subset.error
     error, optimism, spread = np.stack(by_subset + by_subset[-1:] * (width - len(shape)), axis=-1)
     alone = np.array(
-        [singles[k,] if (k,) in singles else fit.subset([k], shape).error for k in factors]
+        [singles[k,] if (k,) in singles else fit.merged(levels[k])[0].error for k in factors]
     )
     return {
         "orders": np.full(len(own), len(shape)),

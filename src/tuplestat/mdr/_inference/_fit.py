@@ -9,10 +9,8 @@ Axes are always (set, cell, stratum, class), with controls before cases.
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
-from string import ascii_letters
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,16 +65,22 @@ class Fit:
             np.full(len(counts), np.inf) if df is None else df,
         )
 
-    def subset(self, kept: Collection[int], shape: tuple[int, ...]) -> Fit:
-        """The fit of some of the factors, on the same subjects."""
-        n_sets, _, n_strata, _ = self.counts.shape
-        dropped = tuple(1 + factor for factor in range(len(shape)) if factor not in kept)
-        axes = ascii_letters[: len(shape) + 2]
-        left = "".join(axis for place, axis in enumerate(axes) if place not in dropped)
-        summed = np.einsum(f"{axes}->{left}", self.counts.reshape(n_sets, *shape, -1))
-        fit = Fit(summed.reshape(n_sets, -1, n_strata, 2), self.penalty, self.inflation, self.df)
+    def _with_cells(self, counts: Floats) -> Fit:
+        fit = Fit(counts, self.penalty, self.inflation, self.df)
         vars(fit).update({name: getattr(self, name) for name in _OF_THE_SUBJECTS})
         return fit
+
+    def occupied(self) -> tuple[Fit, NDArray[np.intp]]:
+        """The fit without the cells that are empty in all its sets, and the numbers of the rest."""
+        cells = np.flatnonzero(np.einsum("mcsy->c", self.counts))
+        is_full = len(cells) == self.counts.shape[1]
+        return self if is_full else self._with_cells(self.counts[:, cells]), cells
+
+    def merged(self, labels: NDArray[np.intp]) -> tuple[Fit, NDArray[np.intp]]:
+        """The fit in which cells with equal labels are one, and each cell's place in it."""
+        _, places, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+        in_turn = self.counts[:, np.argsort(places, kind="stable")]
+        return self._with_cells(np.add.reduceat(in_turn, sizes.cumsum() - sizes, axis=1)), places
 
     @cached_property
     def sizes(self) -> Floats:
