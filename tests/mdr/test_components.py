@@ -7,7 +7,6 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from bed_reader import to_bed
 
 from tuplestat import io
 from tuplestat._core import _threads
@@ -44,7 +43,7 @@ def write_bed(folder, calls, chromosomes=None):
         "chromosome": chromosomes or ["1"] * calls.shape[1],
         "bp_position": 1 + np.arange(calls.shape[1]),
     }
-    to_bed(folder / "study.bed", calls, properties)
+    pytest.importorskip("bed_reader").to_bed(folder / "study.bed", calls, properties)
     return folder / "study.bed"
 
 

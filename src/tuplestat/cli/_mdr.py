@@ -22,7 +22,7 @@ from tuplestat.mdr._scoring._criteria import RANKINGS
 
 
 def add_commands(commands: Any) -> None:
-    summary = "the sets of factors that best predict a yes/no response"
+    summary = "the sets of factors that best predict a response"
     parser = commands.add_parser("mdr", help=summary, description=f"Search for {summary}.")
     _add_search_options(parser)
     add_answer_options(parser)

@@ -272,7 +272,7 @@ cdef class _Fitter:
         """As `with_intercept`, at an intercept that expects m cases, give or take one. Any would
         do for a conditioned stratum, but at this one the chance of m cases cannot underflow."""
         cdef Py_ssize_t i
-        cdef double result, surplus, shift, moved = 0, low = -INFINITY, high = INFINITY
+        cdef double result = 0, surplus, shift, moved = 0, low = -INFINITY, high = INFINITY
         cdef int _step
         for _step in range(MAX_STEPS):
             result, surplus = self.with_intercept(first, end), -m
