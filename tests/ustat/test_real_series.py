@@ -12,6 +12,7 @@ from tuplestat import io, simulate, ustat
 from tuplestat.cli._main import main
 from tuplestat.ustat._data import _memory
 from tuplestat.ustat._data._ranking import Ranking
+from tuplestat.ustat._data._series import as_series
 from tuplestat.ustat._estimators import _replicates
 from tuplestat.ustat._estimators._order_based import kendall_a
 from tuplestat.ustat._hypothesis._saddlepoint import deflated
@@ -299,3 +300,41 @@ def test_times_of_day_set_the_order(tmp_path):
         assert ustat.statistic(data, "kendall", lag=1) == pytest.approx(
             tau(PAIR[:-1, 0], PAIR[1:, 1])
         )
+
+
+def assert_seasons(data, period, expected, **options):
+    seasons = as_series(data, period=period, **options).seasons
+    np.testing.assert_array_equal(pd.factorize(seasons)[0], pd.factorize(np.asarray(expected))[0])
+
+
+@pytest.mark.parametrize("days", [0, 14])
+def test_an_extra_row_moves_no_later_season(days):
+    dates = MONTHS.insert(101, MONTHS[100] + pd.Timedelta(days=days))
+    assert_seasons(pd.Series(np.append(PAIR[:, 0], 0), dates), 12, dates.month)
+
+
+def test_monthly_visits_on_any_day_have_the_calendars_months():
+    visits = MONTHS + pd.to_timedelta(np.arange(360) * 7 % 11, "D")
+    assert_seasons(pd.Series(PAIR[:, 0], visits), "year", MONTHS.month)
+    sites = pd.Series(PAIR.T.ravel(), MONTHS.append(MONTHS + pd.Timedelta(days=10)))
+    assert_seasons(sites, "year", sites.index.month, chains=np.repeat([0, 1], 360))
+
+
+@pytest.mark.parametrize("zone", ["Europe/London", "Asia/Tokyo", "America/New_York"])
+def test_dates_with_a_zone_keep_their_local_day(zone, tmp_path):
+    frame = pd.DataFrame({"date": MONTHS.tz_localize(zone), "a": PAIR[:, 0]})
+    frame.to_csv(path := tmp_path / "zoned.csv", index=False)
+    assert list(io.read_series(path).index) == list(MONTHS)
+    for data in (frame, pd.read_csv(path), io.read_series(path)):
+        assert_seasons(data, "year", MONTHS.month)
+
+
+def test_a_column_of_hours_follows_the_local_clock():
+    hours = pd.date_range("2020-03-22", periods=360, freq="h", tz="Europe/London")
+    for dates in (hours, hours.astype(str)):
+        assert_seasons(pd.DataFrame({"date": dates, "a": PAIR[:, 0]}), "day", hours.hour)
+
+
+def test_a_huge_period_is_refused_with_its_cause():
+    with pytest.raises(ValueError, match="fewer than two for each"):
+        ustat.bootstrap(PAIR[:, 0], "mean", period=1e30)

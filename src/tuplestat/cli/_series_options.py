@@ -190,7 +190,7 @@ def _note_reading(frame: pd.DataFrame) -> None:
         _note(f"the rows were put in the order of {frame.attrs['time'][0]!r}.")
 
 
-def _read(arguments: Namespace) -> tuple[pd.DataFrame, dict[str, Indices]]:
+def read_numbers(arguments: Namespace) -> tuple[pd.DataFrame, dict[str, Indices]]:
     """The file's columns of numbers, and its numbered labels by the names that were typed."""
     from tuplestat.io import read_series
 
@@ -227,7 +227,7 @@ def load_series(arguments: Namespace) -> tuple[dict[Any, Any], dict[str, Any]]:
     """The columns by name, changed but not yet paired, and the keyword options of the call."""
     import pandas as pd
 
-    numbers, labels = _read(arguments)
+    numbers, labels = read_numbers(arguments)
     lag = arguments.lag[0] if len(arguments.lag or ()) == 1 else arguments.lag
     needs_order = arguments.change or lag is not None or arguments.period is not None
     if (arguments.iid or arguments.clusters) and not needs_order:

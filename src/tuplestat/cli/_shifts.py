@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 from tuplestat import ustat
 from tuplestat._core._checks import check_fraction
 from tuplestat.cli._series_options import (
-    _read,
     add_change_options,
     add_file_options,
     add_resamples_option,
+    read_numbers,
     transform_settings,
 )
 from tuplestat.cli._shared import add_output_options, add_run_options, keywords, write_result
@@ -112,7 +112,7 @@ def _run_trend(arguments: Namespace) -> None:
     level = check_fraction("confidence_level", arguments.confidence_level)
     options = keywords(arguments, "period", "alternative", "memory", "nan_policy", "workers")
     # The reader has seen to the codes for missing values.
-    result = ustat.trend_test(_read(arguments)[0], missing=[], **options)
+    result = ustat.trend_test(read_numbers(arguments)[0], missing=[], **options)
     write_result(
         replace(result, settings={**result.settings, "confidence_level": level}), arguments
     )
@@ -130,7 +130,7 @@ def _run_change(arguments: Namespace) -> None:
         "workers",
         "progress",
     )
-    numbers = changed(_read(arguments)[0], arguments)
+    numbers = changed(read_numbers(arguments)[0], arguments)
     result = ustat.change_test(numbers, arguments.kernel, missing=[], **options)
     write_result(
         replace(result, settings={**result.settings, **transform_settings(arguments)}), arguments

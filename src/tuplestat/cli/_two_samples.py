@@ -11,10 +11,10 @@ import numpy as np
 from tuplestat import ustat
 from tuplestat._core._checks import check_fraction
 from tuplestat.cli._series_options import (
-    _read,
     add_change_options,
     add_file_options,
     add_resamples_option,
+    read_numbers,
     transform_settings,
 )
 from tuplestat.cli._shared import add_output_options, add_run_options, keywords, write_result
@@ -116,9 +116,9 @@ def _split(numbers: pd.DataFrame, last: str) -> list[pd.DataFrame]:
 def _samples(arguments: Namespace) -> list[pd.DataFrame]:
     if sum(getattr(arguments, name) is not None for name in ("data", "split", "by")) > 1:
         raise ValueError("Give only one of a second file, --split and --by.")
-    numbers, labels = _read(Namespace(**{**vars(arguments), "chains": arguments.by}))
+    numbers, labels = read_numbers(Namespace(**{**vars(arguments), "chains": arguments.by}))
     if arguments.data is not None:
-        return [numbers, _read(Namespace(**{**vars(arguments), "file": arguments.data}))[0]]
+        return [numbers, read_numbers(Namespace(**{**vars(arguments), "file": arguments.data}))[0]]
     if arguments.split is not None:
         return _split(numbers, arguments.split)
     if arguments.by is not None:

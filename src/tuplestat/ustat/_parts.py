@@ -17,7 +17,7 @@ import numpy as np
 from tuplestat.ustat._blocks._rules import BlockRule, Fixed
 from tuplestat.ustat._data._drift import check_drift
 from tuplestat.ustat._data._input import Input, as_lags
-from tuplestat.ustat._data._series import Series, _finish, as_series, read_table
+from tuplestat.ustat._data._series import Series, as_series, finish_series, read_table
 from tuplestat.ustat._kernels._catalog import MAX_KERNELS, as_kernels, is_family
 from tuplestat.ustat._kernels._kernel import Kernel
 from tuplestat.ustat._kernels._user import KendallPairs, OnColumns, members_of
@@ -40,7 +40,9 @@ class Plan(NamedTuple):
             columns: Iterable[Series] = [self.used]
         else:
             table = self.table
-            columns = (_finish(table.select([table.names.index(x)]), None) for x in self.used.names)
+            columns = (
+                finish_series(table.select([table.names.index(x)]), None) for x in self.used.names
+            )
         for series in columns:
             series.require_variation()
             if drift:
@@ -66,7 +68,7 @@ def make_plan(x: Any, kernel: Any, *, lag: Any, blocks: Any, **reading: Any) -> 
         whole = as_series(x, blocks=blocks, used=wanted, **reading)
     else:
         table = read_table(x, blocks=blocks if lag is None else "auto", used=wanted, **reading)
-        whole = _finish(replace(table, omits=False), None)
+        whole = finish_series(replace(table, omits=False), None)
     kernels = [member for each in asked for member in members_of(each, whole, lag is not None)]
     if (size := len(kernels) * len(lags)) > MAX_KERNELS:
         raise ValueError(f"That makes {size:,} statistics, and the limit is {MAX_KERNELS:,}.")
@@ -76,7 +78,7 @@ def make_plan(x: Any, kernel: Any, *, lag: Any, blocks: Any, **reading: Any) -> 
     if table is not None and lag is None:
         gappy = {j for j in read if np.isnan(whole.columns[j]).any()}
         if reads_rows or all(gappy.issubset(columns_of(k, whole)) for k in kernels):
-            whole, table = _finish(table, None), None
+            whole, table = finish_series(table, None), None
     if table is None:
         whole = whole.within_seasons() if is_within else whole
         return Plan([Part(kernels, whole)], size, several, whole.select(read))
@@ -92,7 +94,7 @@ def make_plan(x: Any, kernel: Any, *, lag: Any, blocks: Any, **reading: Any) -> 
             suffix = f", lag {step}" if np.iterable(lag) else ""
             for columns, is_named, group in groups:
                 own = table.select(columns) if is_named else replace(table, used=columns)
-                series = _finish(own, step)
+                series = finish_series(own, step)
                 members = [_on_own_series(member, suffix) for member in group]
                 yield Part(members, series.within_seasons() if is_within else series)
 

@@ -19,7 +19,7 @@ from tuplestat.ustat import _families
 from tuplestat.ustat._blocks import Blocks
 from tuplestat.ustat._blocks._automatic import MOST_WIDENING, frequent_cycles, merge_units
 from tuplestat.ustat._data._seasons import describe_seasons
-from tuplestat.ustat._data._series import Series, _finish, read_table
+from tuplestat.ustat._data._series import Series, finish_series, read_table
 from tuplestat.ustat._data._types import Floats, Indices
 from tuplestat.ustat._intervals import ALTERNATIVES, METHODS, Estimate
 
@@ -519,10 +519,10 @@ class BootstrapResult(Result):
             blocks="iid" if settings["blocks"] in ("iid", "labels") and not self._lags else "auto",
             used=used,
         )
-        whole = _finish(replace(table, omits=False), None)
+        whole = finish_series(replace(table, omits=False), None)
         if "rows" in settings:
             return whole.select(used(whole))
-        return _finish(table.select(used(whole)), lag)
+        return finish_series(table.select(used(whole)), lag)
 
     def _labels_of(self, series: Series) -> Indices | None:
         """Stored cycles have lost their labels. Automatic ones can be cut again from the data."""

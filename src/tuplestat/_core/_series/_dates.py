@@ -52,6 +52,7 @@ _CLOCK = re.compile(
     r"(?:([-+])(\d\d):?(\d\d)?)?$",
     re.IGNORECASE,
 )
+_OFFSET = re.compile(r"(:\d\d(?:\.\d+)? ?(?:[ap]m)?) ?[a-z]{0,4} ?[-+]\d\d:?(?:\d\d)? *$", re.I)
 _DATE_NAME = re.compile(r"date|datum|fecha|(?:date_?time|time_?stamp)|yyyymm(?:dd)?|year_?month")
 _YEAR_NAME = re.compile(r"years?|yr|yyyy|jahr|ann[ée]e|año")
 _STEP_NAME = re.compile("time|t|day|month|period")
@@ -61,6 +62,7 @@ _WORD = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])")
 _TWO_YEARS = re.compile(r"(\d{4}) ?[-/\N{EN DASH}] ?(?:\d\d)?(\d\d)")
 _SERIAL_DAYS = (10_000, 80_000)  # a spreadsheet's numbers for 1927 to 2119
 _SAMPLE = 20
+_FIRST_ROWS = 400  # a year of days, since winter may be written without an offset
 _BLANK = ("", "None", "nan", "NaT", "<NA>")
 
 
@@ -220,8 +222,35 @@ def _sample(values: NDArray[Any]) -> list[str]:
     return [text for text in texts if text not in _BLANK]
 
 
+def local_times(name: Any, column: Any, dayfirst: bool | None = None) -> Times | None:
+    """What the local clock showed, if the column holds dates with a zone or an offset."""
+    dtype = getattr(column, "dtype", None)
+    if getattr(dtype, "tz", None) is not None:
+        return np.asarray(column.array.tz_localize(None))
+    if getattr(dtype, "time_zone", None) is not None:
+        return np.asarray(column.dt.replace_time_zone(None))
+    if not holds_dates(column) or (cells := np.asarray(column)).dtype.kind == "M":
+        return None
+    if not any(_OFFSET.search(str(cell)) for cell in cells[:_FIRST_ROWS]):
+        return None
+    texts = np.array([_OFFSET.sub(r"\1", str(cell)) for cell in cells], object)
+    return _from_texts(name, texts, dayfirst)
+
+
 def as_dates(name: Any, column: Any, dayfirst: bool | None = None) -> Times | None:
-    """The dates of a column that holds them as dates, periods or text. Zones become UTC."""
+    """The dates of a column that holds them as dates, periods or text.
+
+    Zones become UTC. But dates at one time of day only name days, which UTC could change.
+    """
+    times = _as_instants(name, column, dayfirst)
+    if times is None or (local := local_times(name, column, dayfirst)) is None:
+        return times
+    known = local[~np.isnat(local)]
+    clock = known - known.astype("M8[D]")
+    return local if (clock == clock[:1]).all() else times
+
+
+def _as_instants(name: Any, column: Any, dayfirst: bool | None) -> Times | None:
     dtype = getattr(column, "dtype", None)
     if getattr(dtype, "tz", None) is not None:
         return np.asarray(column.array.tz_convert(None))

@@ -12,7 +12,7 @@ import numpy as np
 from tuplestat._core._checks import check_choice, check_integer
 from tuplestat._core._errors import InputError, Option, Remedy
 from tuplestat._core._result import to_plain
-from tuplestat._core._series._dates import Times, find_times, holds_clock, holds_dates
+from tuplestat._core._series._dates import Times, find_times, holds_clock, holds_dates, local_times
 from tuplestat._core._series._missing_codes import MissingCodes
 from tuplestat.ustat._data._columns import Named, as_floats, is_ordinal, number_labels
 from tuplestat.ustat._data._index import align_columns, align_labels
@@ -73,6 +73,7 @@ class Input:
     times: Times | None = None
     rows: Indices | None = None  # the latest given row that each one uses, if any has moved
     clock: frozenset[Hashable] = frozenset()  # columns of numbers that tell the time, as years do
+    dates: Any = None  # the index or the column that gave the times, as it was given
     seasons: Indices | None = None
     echoes: bool = False  # whether a column is paired with itself in the same season
     options: Mapping[str, Any] = field(default_factory=DEFAULT_OPTIONS.copy)
@@ -96,9 +97,10 @@ class Input:
 
     def read_seasons(self, period: object) -> None:
         times = self.times
-        if isinstance(period, str) and self.indexes and getattr(self.indexes[0], "tz", None):
-            times = np.asarray(self.indexes[0].tz_localize(None))  # days follow the local clock
-            times = times if self.rows is None else times[self.rows]
+        if isinstance(period, str) and self.dates is not None:
+            local = local_times("the dates", self.dates)  # days follow the local clock
+            if local is not None:
+                times = local if self.rows is None else local[self.rows]
         self.seasons = seasons_of(period, times, self.chain_numbers)
         self.options = {**self.options, "period": to_plain(period)}
 
@@ -245,8 +247,11 @@ def read_input(
         found.chain = number_labels(labels, n, "chains")
     if ordered and indexes:
         found.times = times_of_index(indexes[0], chains)
+        if found.times is not None and indexes[0].nlevels == 1:
+            found.dates = indexes[0]
     if ordered and found.times is None and named is not given:
-        found.times = (find_times(dict(given)) or (None, None))[1]
+        sources, found.times = find_times(dict(given)) or ([], None)
+        found.dates = dict(given)[sources[0]] if len(sources) == 1 else None
     if found.times is not None:
         order = time_order(found.times, found.chain_numbers)
         if (np.diff(order) != 1).any():

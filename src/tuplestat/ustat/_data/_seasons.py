@@ -11,7 +11,7 @@ from tuplestat._core._checks import check_choice, check_number, out_of_range
 from tuplestat._core._errors import InputError, Option
 from tuplestat._core._series._dates import Times
 from tuplestat.ustat._data._ranking import Ranking
-from tuplestat.ustat._data._times import _steps
+from tuplestat.ustat._data._times import count_steps, grid_places, in_days
 from tuplestat.ustat._data._types import Floats, Indices
 
 CYCLE_DAYS = {
@@ -27,17 +27,26 @@ _CYCLE_MONTHS = {"year": 12, "quarter": 3, "month": 1}
 _SHORTEST_MONTH = 27  # days
 
 
+def check_period(period: object) -> float | None:
+    """The length of a cycle in steps, if there is one."""
+    if period is None:
+        return None
+    if (length := check_number("period", period)) < 2:
+        raise out_of_range("period", "be at least 2", repr(period))
+    return length
+
+
 def seasons_of(period: object, times: Times | None, chain: Indices) -> Indices:
     """For rows by chain and time. The numbers rise through a cycle."""
     if isinstance(period, str):
-        return _of_calendar(check_choice("period", period, CYCLE_DAYS), times)
-    if (length := check_number("period", period)) < 2:
-        raise out_of_range("period", "be at least 2", repr(period))
+        return _of_calendar(check_choice("period", period, CYCLE_DAYS), times, chain)
+    length = check_period(period)
+    assert length is not None
     if times is None:
         ticks = np.arange(len(chain)) - np.searchsorted(chain, chain)
     else:
         distinct, places = np.unique(times, return_inverse=True)
-        steps = _steps(distinct, np.ones(len(distinct) - 1, bool), False)
+        steps = count_steps(distinct, np.ones(len(distinct) - 1, bool), False)
         if steps is None:
             raise InputError(
                 "{option} counts steps, but the times are on no grid. With dates, name the "
@@ -45,22 +54,20 @@ def seasons_of(period: object, times: Times | None, chain: Indices) -> Indices:
                 option=Option("period", period),
                 named=Option("period", "year"),
             )
-        ticks = np.append(0, np.cumsum(steps))[places]
-    return (ticks % length).astype(np.intp) % round(length)
+        ticks = grid_places(distinct, steps)[places]
+    return (ticks % length).astype(np.intp) % min(round(length), int(ticks.max()) + 1)
 
 
-def _days(span: Times) -> Floats:
-    return span.astype("m8[us]") / np.timedelta64(1, "D")
-
-
-def _of_calendar(cycle: str, times: Times | None) -> Indices:
+def _of_calendar(cycle: str, times: Times | None, chain: Indices) -> Indices:
     if times is None or times.dtype.kind != "M":
         raise InputError(
             "{option} needs dates, and the series has none. Give a number of rows, as in {rows}.",
             option=Option("period", cycle),
             rows=Option("period", 12),
         )
-    spans = _days(np.diff(np.unique(times)))
+    spans = in_days(np.diff(times))
+    is_step = (spans > 0) & (np.diff(chain) == 0)  # chains may be sampled on different days
+    spans = spans[is_step]
     step = float(np.median(spans)) if len(spans) else np.inf
     if (count := round(CYCLE_DAYS[cycle] / step)) < 2:
         raise InputError(
@@ -71,11 +78,11 @@ def _of_calendar(cycle: str, times: Times | None) -> Indices:
     if cycle in _CYCLE_MONTHS:
         months = times.astype("M8[M]")
         month = months.astype(np.intp) % _CYCLE_MONTHS[cycle]
-        if step > _SHORTEST_MONTH:
+        if step > _SHORTEST_MONTH or (months[1:] > months[:-1])[is_step].all():
             return month
-        days = _days(times - (months - month.astype("m8[M]")))
+        days = in_days(times - (months - month.astype("m8[M]")))
     else:
-        days = _days(times - times[0]) % CYCLE_DAYS[cycle]
+        days = in_days(times - times[0]) % CYCLE_DAYS[cycle]
     return np.round((days - days[0] % step) / step).astype(np.intp) % count
 
 

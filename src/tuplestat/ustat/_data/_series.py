@@ -166,7 +166,7 @@ class Series:
                 )
 
 
-def _needs_order(blocks: object) -> bool:
+def needs_order(blocks: object) -> bool:
     """Rows that are independent, or that carry their blocks' labels, may come in any order."""
     return blocks == "auto" if isinstance(blocks, str) else not np.iterable(blocks)
 
@@ -215,7 +215,7 @@ def as_series(
         blocks=blocks if lag is None else "auto",
         used=used if lag is None else None,
     )
-    return _finish(table, lag)
+    return finish_series(table, lag)
 
 
 def read_table(
@@ -236,7 +236,7 @@ def read_table(
         assert used is not None
         return used(Series(np.empty((len(names), 0)), names, np.zeros(1, np.intp)))
 
-    named, ordered = named_columns(x, name), period is not None or _needs_order(blocks)
+    named, ordered = named_columns(x, name), period is not None or needs_order(blocks)
     found = read_input(
         named, chains, missing, nan_policy, used=positions if used else None, ordered=ordered
     )
@@ -277,16 +277,16 @@ def paired_series(
         del pair[1]
     elif pair[0][0] == pair[1][0]:
         pair = [("x", pair[0][1]), ("y", pair[1][1])]
-    ordered = lag is not None or period is not None or _needs_order(blocks)
+    ordered = lag is not None or period is not None or needs_order(blocks)
     found = read_input(pair, labels[0], missing, nan_policy, ordered=ordered)
     if len(found.names) != len(pair):
         raise TypeError("x and y must both hold numbers, but one holds dates or labels chains.")
     if period is not None:
         found.read_seasons(period)
-    return _finish(found, lag).within_seasons()
+    return finish_series(found, lag).within_seasons()
 
 
-def _finish(found: Input, lag: int | None) -> Series:
+def finish_series(found: Input, lag: int | None) -> Series:
     if lag is not None:
         found.pair(lag)
     found.close_up()

@@ -9,7 +9,7 @@ import numpy as np
 
 from tuplestat._core._errors import InputError, Option
 from tuplestat._core._series._dates import OWN_ORDER, Times, find_times
-from tuplestat.ustat._data._types import Indices
+from tuplestat.ustat._data._types import Floats, Indices
 
 # An index of numbers tells the time only under such a name: others may be old row numbers.
 _TIME_NAMES = frozenset(
@@ -75,12 +75,16 @@ def time_order(times: Times, chain: Indices) -> Indices:
     return order
 
 
-def _steps(times: Times | None, within: Any, holidays: bool) -> Indices | None:
+def in_days(span: Any) -> Floats:
+    return span.astype("m8[us]") / np.timedelta64(1, "D")
+
+
+def count_steps(times: Times | None, within: Any, holidays: bool) -> Indices | None:
     """The number of steps from each row to the next, or None if the times are on no grid."""
     if times is None or not within.any():
         return None
     dated = times.dtype.kind == "M"
-    elapsed = (times - times[0]).astype("m8[us]") / np.timedelta64(1, "D") if dated else times
+    elapsed = in_days(times - times[0]) if dated else times
     spans = np.diff(elapsed)[within]
     short = np.quantile(spans, 0.25, method="lower")
     if short <= 0:
@@ -101,6 +105,16 @@ def _steps(times: Times | None, within: Any, holidays: bool) -> Indices | None:
     return steps
 
 
+def grid_places(times: Times, steps: Indices) -> Indices:
+    """Each row's place on the grid. A repeated time, or a row between two places, adds no step."""
+    spans = in_days(np.diff(times)) if times.dtype.kind == "M" else np.diff(times)
+    spans = spans / np.median(spans[steps == 1])
+    is_near_extra = np.convolve(spans < 0.85, np.ones(3), "same") > 0
+    # A weekend is a long span of one step.
+    exact = np.where(is_near_extra & (spans < steps + 0.5), spans, steps)
+    return np.append(0, np.round(np.cumsum(exact))).astype(np.intp)
+
+
 def rows_apart(
     chain: Indices, times: Times | None, lag: int, *, holidays: bool = False
 ) -> tuple[Indices, Indices]:
@@ -108,7 +122,7 @@ def rows_apart(
 
     With ``holidays``, a few absent days in a calendar of working days are no gap.
     """
-    steps = _steps(times, np.diff(chain) == 0, holidays)
+    steps = count_steps(times, np.diff(chain) == 0, holidays)
     ticks = np.arange(len(chain)) if steps is None else np.concatenate([[0], np.cumsum(steps)])
     wanted = ticks + min(lag, int(ticks[-1]) + 1)
     later = np.minimum(wanted if steps is None else np.searchsorted(ticks, wanted), len(ticks) - 1)

@@ -11,6 +11,7 @@ from tuplestat._core._checks import as_generator, check_choice, check_integer
 from tuplestat._core._threads import resolve_workers
 from tuplestat.ustat._data._cosines import Noise, cosine_count, excursion, step
 from tuplestat.ustat._data._input import recorded_options
+from tuplestat.ustat._data._seasons import check_period
 from tuplestat.ustat._estimators._estimator import Run
 from tuplestat.ustat._hypothesis._options import MAX_RESAMPLES
 from tuplestat.ustat._intervals import SMALLEST_PVALUE
@@ -19,7 +20,7 @@ from tuplestat.ustat._kernels._kernel import Kernel
 from tuplestat.ustat._shifts._change_result import ChangeResult
 from tuplestat.ustat._shifts._noise import MEMORIES, slow_models
 from tuplestat.ustat._shifts._path import Path
-from tuplestat.ustat._shifts._record import check_period, time_label
+from tuplestat.ustat._shifts._record import time_label
 
 # Higher than for a trend, since a step is put just where a wander turns. Influence values are
 # skewed too, and follow volatility, which wanders more often than a level does.

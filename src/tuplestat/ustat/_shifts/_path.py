@@ -11,7 +11,7 @@ from tuplestat._core._errors import InputError, Option, Remedy
 from tuplestat._core._series._dates import Times
 from tuplestat.ustat._data._input import Names
 from tuplestat.ustat._data._ranking import Ranking
-from tuplestat.ustat._data._series import Series, _finish
+from tuplestat.ustat._data._series import Series, finish_series
 from tuplestat.ustat._data._types import Floats, Indices
 from tuplestat.ustat._estimators._estimator import Run
 from tuplestat.ustat._kernels._kernel import Kernel
@@ -55,7 +55,7 @@ class Path:
             )
         record = read_record(x, times, missing, nan_policy, None if lag or not kernel else used)
         (seasons, named), all_times = seasons_of(record, period), record.times
-        series = _finish(record, lag)
+        series = finish_series(record, lag)
         rows = np.arange(series.n) if record.rows is None else record.rows
         read = series.select(sorted(kernel.columns_used(series))) if kernel else series
         _check(read, kernel, seasons[rows])

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from tuplestat._core._checks import check_number, out_of_range
 from tuplestat._core._errors import InputError, Option, Remedy
 from tuplestat._core._series._dates import OWN_ORDER, Times, find_times, holds_dates, names_dates
 from tuplestat._core._series._missing_codes import MissingCodes, may_be_code
@@ -21,7 +20,13 @@ from tuplestat.ustat._data._columns import (
 )
 from tuplestat.ustat._data._index import align_labels, index_of
 from tuplestat.ustat._data._input import LARGEST_VALUE, Input, Names, read_input
-from tuplestat.ustat._data._times import _steps, time_order, times_of_index
+from tuplestat.ustat._data._times import (
+    count_steps,
+    grid_places,
+    in_days,
+    time_order,
+    times_of_index,
+)
 from tuplestat.ustat._data._types import Floats, Indices
 
 FEWEST_ROWS = 10
@@ -60,18 +65,14 @@ def read_record(
             remedy=OWN_ORDER,
         ) from None
     record = Record(**vars(found))
-    if record.times is None:
-        return record
-    dtype = _time_dtype(x, times)
-    if record.times.dtype.kind == "M":
-        record.times = _local_days(record.times, dtype)
-    elif getattr(dtype, "kind", None) == "m":
+    is_numbered = record.times is not None and record.times.dtype.kind != "M"
+    if is_numbered and getattr(_time_dtype(x, times), "kind", None) == "m":
         record.unit = "second"
     return record
 
 
 def _time_dtype(x: Any, times: Any) -> Any:
-    """As given: reading the times drops their zone, and turns durations into numbers."""
+    """As given: reading the times turns durations into numbers."""
     if isinstance(times, str):
         times = dict(named_columns(x, "x"))[times]
     if times is not None:
@@ -80,30 +81,11 @@ def _time_dtype(x: Any, times: Any) -> Any:
         for dtype in (index.get_level_values(k).dtype for k in range(index.nlevels)):
             if dtype.kind in "Mm":
                 return dtype
-    zoned = [dtype for dtype in (x.dtypes if _is_table(x) else ()) if _zone(dtype)]
-    return zoned[0] if zoned and not _tells_time(index_of(x)) else None
-
-
-def _is_table(x: Any) -> bool:
-    return hasattr(x, "columns") and hasattr(x, "dtypes")
-
-
-def _zone(dtype: Any) -> Any:
-    return getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None)
+    return None
 
 
 def _tells_time(indexes: tuple[Any, ...]) -> bool:
     return any(times_of_index(index, None) is not None for index in indexes)
-
-
-def _local_days(times: Times, dtype: Any) -> Times:
-    """Dates that only name days go by their zone's calendar. In UTC they may be the day before."""
-    if (zone := _zone(dtype)) is None:
-        return times
-    import pandas as pd
-
-    local = np.asarray(pd.DatetimeIndex(times, tz="UTC").tz_convert(zone).tz_localize(None))
-    return times if np.ptp(_days(local - local.astype("M8[D]"))) else local
 
 
 def _read(
@@ -199,14 +181,10 @@ def _months(times: Times) -> Indices:
     return times.astype("M8[M]").astype(np.intp)
 
 
-def _days(span: Any) -> Floats:
-    return span.astype("m8[us]") / np.timedelta64(1, "D")
-
-
 def _is_monthly(times: Times) -> bool:
     """Whether the dates only name months: all are at one place in theirs, give or take a day."""
     months = times.astype("M8[M]")
-    return bool(np.ptp(_days(times - months)) <= 3 and (np.diff(_months(times)) > 0).all())
+    return bool(np.ptp(in_days(times - months)) <= 3 and (np.diff(_months(times)) > 0).all())
 
 
 def elapsed(record: Record, period: float | None) -> tuple[Floats, str]:
@@ -221,13 +199,7 @@ def elapsed(record: Record, period: float | None) -> tuple[Floats, str]:
         return np.asarray(times - times[0], float), record.unit
     if _is_monthly(times):
         return (_months(times) - _months(times[:1])) / 12, "year"
-    return _days(times - times[0]) / _YEAR, "year"
-
-
-def check_period(period: object) -> float | None:
-    if period is not None and check_number("period", period) < 2:
-        raise out_of_range("period", "be at least 2", repr(period))
-    return None if period is None else check_number("period", period)
+    return in_days(times - times[0]) / _YEAR, "year"
 
 
 def seasons_of(record: Input, period: float | None) -> tuple[Indices, str | None]:
@@ -235,15 +207,19 @@ def seasons_of(record: Input, period: float | None) -> tuple[Indices, str | None
     n, times = record.values.shape[1], record.times
     if period is None:
         return np.zeros(n, np.intp), None
-    steps = np.ones(n - 1, np.intp) if times is None else _steps(times, np.ones(n - 1, bool), False)
+    steps = (
+        np.ones(n - 1, np.intp)
+        if times is None
+        else count_steps(times, np.ones(n - 1, bool), False)
+    )
     if times is not None and times.dtype.kind == "M":
-        day = _days(times[-1] - times[0]) / (n - 1 if steps is None else steps.sum())
+        day = in_days(times[-1] - times[0]) / (n - 1 if steps is None else steps.sum())
         is_year = steps is None or abs(day * period / _YEAR - 1) < 0.03
         if period in (2, 3, 4, 6, 12) and (is_year or (period == 12 and 0.9 < day < 28)):
             what = "the calendar's months" if period == 12 else f"{period:g} parts of the year"
             return _months(times) % 12 * int(period) // 12, what
         if is_year and day > 0.9:
-            days = np.minimum(_days(times - times.astype("M8[Y]")), 364)
+            days = np.minimum(in_days(times - times.astype("M8[Y]")), 364)
             return (days * round(period) / 365).astype(np.intp), f"{period:.0f} parts of the year"
     if steps is None:
         raise InputError(
@@ -253,18 +229,8 @@ def seasons_of(record: Input, period: float | None) -> tuple[Indices, str | None
                 "Give dates, or round the times to whole steps", "Round the times to whole steps"
             ),
         )
-    ticks = np.arange(n) if times is None else _ticks(times, steps)
+    ticks = np.arange(n) if times is None else grid_places(times, steps)
     return (ticks % period).astype(np.intp), f"the places in a cycle of {period:g} steps"
-
-
-def _ticks(times: Times, steps: Indices) -> Indices:
-    """Each row's place on the grid. A repeated time, or a row between two places, adds no step."""
-    spans = _days(np.diff(times)) if times.dtype.kind == "M" else np.diff(times)
-    spans = spans / np.median(spans[steps == 1])
-    is_near_extra = np.convolve(spans < 0.85, np.ones(3), "same") > 0
-    # A weekend is a long span of one step.
-    exact = np.where(is_near_extra & (spans < steps + 0.5), spans, steps)
-    return np.append(0, np.round(np.cumsum(exact))).astype(np.intp)
 
 
 def time_label(times: Times | None, row: int) -> Any:

@@ -10,6 +10,7 @@ from tuplestat._core._checks import check_choice
 from tuplestat._core._errors import InputError, Option
 from tuplestat._core._threads import map_tasks, resolve_workers
 from tuplestat.ustat._data._input import recorded_options
+from tuplestat.ustat._data._seasons import check_period
 from tuplestat.ustat._data._series import Series
 from tuplestat.ustat._data._types import Floats, Indices
 from tuplestat.ustat._intervals import ALTERNATIVES
@@ -17,7 +18,6 @@ from tuplestat.ustat._shifts._mann_kendall import Batch, batches
 from tuplestat.ustat._shifts._noise import MEMORIES
 from tuplestat.ustat._shifts._record import (
     FEWEST_ROWS,
-    check_period,
     elapsed,
     read_record,
     seasons_of,

@@ -16,7 +16,7 @@ from tuplestat.ustat._blocks._rules import BlockRule
 from tuplestat.ustat._data._columns import is_ordinal, named_columns, unstack_chains
 from tuplestat.ustat._data._index import index_of, refuse_shifted
 from tuplestat.ustat._data._input import read_input
-from tuplestat.ustat._data._series import Series, _finish, _needs_order, as_series
+from tuplestat.ustat._data._series import Series, as_series, finish_series, needs_order
 from tuplestat.ustat._data._types import Floats
 
 _CALMEST = 3.0
@@ -116,8 +116,8 @@ def _side_by_side(
         for side, columns in (("x", first), ("y", second))
         for name, column in columns
     ]
-    return _finish(
-        read_input(named, labels, missing, nan_policy, ordered=_needs_order(blocks)), None
+    return finish_series(
+        read_input(named, labels, missing, nan_policy, ordered=needs_order(blocks)), None
     )
 
 
