@@ -338,3 +338,15 @@ def test_a_column_of_hours_follows_the_local_clock():
 def test_a_huge_period_is_refused_with_its_cause():
     with pytest.raises(ValueError, match="fewer than two for each"):
         ustat.bootstrap(PAIR[:, 0], "mean", period=1e30)
+
+
+def test_a_leap_day_moves_no_later_season():
+    days = pd.date_range("2011-06-01", "2014-06-01")
+    expected = days.strftime("%m-%d").str.replace("02-29", "02-28")
+    assert_seasons(pd.Series(simulate.ar1(len(days), 0.5), days), "year", expected)
+
+
+@pytest.mark.parametrize("period", [12, "year"])
+def test_one_row_has_no_seasons(period):
+    with pytest.raises(ValueError, match="One row"):
+        ustat.bootstrap(pd.Series([1.0], MONTHS[:1]), "mean", period=period)

@@ -38,6 +38,8 @@ def check_period(period: object) -> float | None:
 
 def seasons_of(period: object, times: Times | None, chain: Indices) -> Indices:
     """For rows by chain and time. The numbers rise through a cycle."""
+    if len(chain) < 2:
+        raise ValueError("One row has no seasons. Use a longer series.")
     if isinstance(period, str):
         return _of_calendar(check_choice("period", period, CYCLE_DAYS), times, chain)
     length = check_period(period)
@@ -81,6 +83,10 @@ def _of_calendar(cycle: str, times: Times | None, chain: Indices) -> Indices:
         if step > _SHORTEST_MONTH or (months[1:] > months[:-1])[is_step].all():
             return month
         days = in_days(times - (months - month.astype("m8[M]")))
+        if cycle == "year" and step < 1.5:  # 29 February joins the 28th, and moves no later day
+            years = times.astype("M8[Y]")
+            is_leap = in_days((years + 1).astype("M8[D]") - years) > 365
+            days = days - (is_leap & (days >= 59))
     else:
         days = in_days(times - times[0]) % CYCLE_DAYS[cycle]
     return np.round((days - days[0] % step) / step).astype(np.intp) % count
