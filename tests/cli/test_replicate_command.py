@@ -113,3 +113,23 @@ def test_tables_options_and_refusals(run):
     named = ["mdr", "bare", "--case", "p", "--evaluate", "a,c", "--evaluate", "a,h"]
     assert "'h'" in run(*named, fails=True)
     assert "h is absent" in run(*named, "--skip-absent")
+
+
+def test_the_response_is_the_discoverys_if_the_cohort_has_it(run):
+    for seed, stem in enumerate(["old", "new"]):
+        write_ped(stem, seed)
+        y, ids = calls(seed)[1], [f"{stem}{i}" for i in range(500)]
+        ldl = y + np.random.default_rng(seed).normal(4, 1, 500)
+        table = pd.DataFrame({"IID": ids, "disease": y.astype(int), "ldl": ldl})
+        table.to_csv(f"{stem}.csv", index=False)
+    table.drop(columns="ldl").assign(disease=ldl).to_csv("renamed.csv", index=False)
+    run("discover", "old.ped", "--phenotypes", "old.csv", "--response", "ldl", "--output", "a.zip")
+    again, renamed = (
+        run("replicate", "a.zip", "new.ped", "--phenotypes", file, "--json")
+        for file in ("new.csv", "renamed.csv")
+    )
+    assert again["study"]["response"] == "ldl"
+    assert renamed["mean_difference"] == again["mean_difference"]
+    assert "was 'ldl' in the discovery" in " ".join(renamed["study"]["notes"])
+    refusal = run("replicate", "a.zip", "old.ped", "--phenotypes", "old.csv", fails=True)
+    assert "the discovery's own subjects" in refusal

@@ -360,10 +360,41 @@ def test_stored_results_replicate_and_replications_are_stored(found, tmp_path):
 def test_a_file_of_version_1(name):
     old = tuplestat.load(Path(__file__).parents[1] / "stored" / "version_1" / f"{name}.zip")
     X, y, _ = small_study()
-    again = old.replicate(X, y, strata=[])
+    with pytest.raises(ValueError, match="the discovery's own subjects"):
+        old.replicate(X, y, strata=[])
+    twice = np.tile(np.arange(len(y)), 2)
+    again = old.replicate(X.iloc[twice].reset_index(drop=True), np.asarray(y)[twice], strata=[])
     rule = getattr(old, "found", old).rule(again.sets[0])
-    assert again.to_frame().high_risk_cases[0] == rule.cases[rule.risk == "high"].sum()
-    assert "the discovery's own subjects" in str(again)
+    assert again.to_frame().high_risk_cases[0] == 2 * rule.cases[rule.risk == "high"].sum()
+
+
+@pytest.mark.parametrize("is_trait", [False, True])
+def test_the_discoverys_own_subjects_are_refused(is_trait, tmp_path):
+    X, y = cohort(0)
+    X = X.mask(np.random.default_rng(0).random(X.shape) < 0.03)
+    y = y + np.sin(np.arange(len(y))) if is_trait else y
+    mdr.discover(X, y).save(tmp_path / "found.zip")
+    saved = tuplestat.load(tmp_path / "found.zip")
+    for sets in (None, [0]):
+        with pytest.raises(ValueError, match="the discovery's own subjects"):
+            saved.replicate(X[::-1].reset_index(drop=True), y[::-1], sets=sets)
+    other = np.cos(np.arange(len(y))) if is_trait else cohort(1)[1]
+    report = " ".join(str(saved.replicate(X, other)).split())
+    assert "none of these subjects took part in the discovery" in report
+
+
+def test_a_table_that_chance_can_repeat_gets_a_note():
+    X, y = np.array([[1]] * 4 + [[0]] * 16), np.array([1, 1, 1, 0] + [0, 1] * 8)
+    again = mdr.search(X, y, order=1, folds=2).replicate(X, y)
+    assert "seem to be the discovery's own" in again.study["notes"][-1]
+
+
+def test_a_frame_has_the_discoverys_response_by_default():
+    (X, y), (new, outcome) = cohort(0), cohort(1)
+    found = mdr.search(X.assign(ill=y), "ill")
+    same(found.replicate(new.assign(Ill=outcome, status=~outcome)), found.replicate(new, outcome))
+    with pytest.raises(TypeError, match="y is needed"):
+        found.replicate(new.assign(status=outcome))
 
 
 @pytest.mark.parametrize("y", [np.arange(400) % 2, np.sin(np.arange(400))])

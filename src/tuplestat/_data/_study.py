@@ -20,6 +20,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+class UnknownNames(ValueError):
+    names: Sequence[Any] = ()
+
+
 def unknown_names(names: Sequence[Any], known: Iterable[Any], what: str = "column") -> ValueError:
     from difflib import get_close_matches
 
@@ -32,7 +36,9 @@ def unknown_names(names: Sequence[Any], known: Iterable[Any], what: str = "colum
         hint = f"There are {len(known):,}: {listing(known[:4])}, ..., {listing(known[-4:])}."
     else:
         hint = f"There are {listing(known)}."
-    return ValueError(f"There is no {what} named {listing(names)}. {hint}")
+    error = UnknownNames(f"There is no {what} named {listing(names)}. {hint}")
+    error.names = names
+    return error
 
 
 def find_names(names: Sequence[Any], wanted: Iterable[Any]) -> dict[Any, int]:

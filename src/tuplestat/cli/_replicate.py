@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import tuplestat
 from tuplestat._core._checks import check_integer
+from tuplestat._data._study import UnknownNames
 from tuplestat._data._table import Table
 from tuplestat.cli._shared import add_output_options, keywords, write_result
 from tuplestat.cli._study_options import add_study_options, load_study, split_names
@@ -18,7 +19,7 @@ from tuplestat.io import Study
 from tuplestat.io._genotypes._formats import holds_genotypes, source_name, study_files
 from tuplestat.io._genotypes._variants import nothing_selected
 from tuplestat.mdr._replication import Replicable
-from tuplestat.mdr._replication._cohort import components_wanted, with_same_cases
+from tuplestat.mdr._replication._cohort import components_wanted, response_name, with_same_cases
 from tuplestat.mdr._replication._finding import Sought
 from tuplestat.mdr._replication._matching import find_candidates, place_of
 
@@ -78,7 +79,7 @@ def _run(arguments: Namespace) -> None:
         arguments.missing = finding.settings.get("missing")
     if "trait" in finding.study:
         arguments.quantitative = True
-    study = with_same_cases(partial(_read, arguments, sought), arguments.case, finding.study)
+    study = _with_same_response(arguments, sought, finding.study)
     again = found.replicate(
         study,
         sets=sets,
@@ -88,6 +89,24 @@ def _run(arguments: Namespace) -> None:
         **keywords(arguments, "covariates", "pcs", "same_strand", "workers"),
     )
     write_result(again, arguments)
+
+
+def _with_same_response(
+    arguments: Namespace, sought: Sequence[Sought] | None, before: Mapping[str, Any]
+) -> Study:
+    """The response is guessed only if the cohort has no column named like the discovery's."""
+
+    def read(response: str | None) -> Study:
+        given = Namespace(**vars(arguments) | {"response": response})
+        return with_same_cases(partial(_read, given, sought), arguments.case, before)
+
+    if arguments.response is None and (name := response_name(before)):
+        try:
+            return read(name)
+        except UnknownNames as error:
+            if name not in error.names:
+                raise
+    return read(arguments.response)
 
 
 def _read(arguments: Namespace, sought: Sequence[Sought] | None, case: Any) -> Study:

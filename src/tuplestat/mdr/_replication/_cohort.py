@@ -35,6 +35,19 @@ def components_wanted(finding: Finding, pcs: Any) -> int:
     return check_integer("pcs", pcs, 0)
 
 
+def response_name(before: Mapping[str, Any]) -> str | None:
+    """None unless it tells what was measured, as PLINK's name for any response does not."""
+    name = before["response"]
+    return name if isinstance(name, str) and name != "PHENOTYPE" else None
+
+
+def response_in(source: Table, finding: Finding) -> Any:
+    """The frame's column that is named like the discovery's response, if it has one."""
+    name = finding.study["response"]
+    names = source.spelt([name]) if isinstance(name, str) else []
+    return next(iter(find_names(source.names, names)), None)
+
+
 def with_same_cases(read: Callable[[Any], Study], case: Any, before: Mapping[str, Any]) -> Study:
     """``read`` takes ``case``. The discovery's choice settles labels that are not plain."""
     if case is not None or "trait" in before:
@@ -148,7 +161,11 @@ def _differences(before: Mapping[str, Any], study: Study, n_components: int) -> 
         "principal components": (before.get("n_components"), n_components),
     }
     dropped = [kind for kind, (then, now) in kinds.items() if then and not now]
-    return [f"Unlike the discovery, this has no {' and no '.join(dropped)}."] if dropped else []
+    notes = [f"Unlike the discovery, this has no {' and no '.join(dropped)}."] if dropped else []
+    old, new = response_name(before), study.response
+    if old and isinstance(new, str) and old.lower() != new.lower():
+        notes.append(f"The response is {new!r} here, but was {old!r} in the discovery.")
+    return notes
 
 
 def rows_kept(X: Any, study: Study) -> Any:

@@ -23,7 +23,11 @@ class Rule:
     """The arrays have an axis for each factor."""
 
     high: NDArray[np.bool_]
-    sizes: NDArray[np.int64]  # the discovery's subjects
+    counts: NDArray[np.int64]  # the discovery's subjects, with a last axis for the class
+
+    @property
+    def sizes(self) -> NDArray[np.int64]:
+        return self.counts.sum(axis=-1)
 
 
 @dataclass(frozen=True)
@@ -66,8 +70,8 @@ class Finding:
         if (rules := self.rules_with(row)) is None:
             return None
         cells, shape = slice(*rules.first_cell[row : row + 2]), [*map(len, rules.levels(row))]
-        sizes = rules.counts[cells].sum(axis=1, dtype=np.int64)
-        return Rule(rules.high_risk[cells].reshape(shape), sizes.reshape(shape))
+        counts = rules.counts[cells].astype(np.int64).reshape(*shape, -1)
+        return Rule(rules.high_risk[cells].reshape(shape), counts)
 
     def sought(self, name: Any) -> Sought:
         index = self.rules.factor_index[name]

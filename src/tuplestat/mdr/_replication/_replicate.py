@@ -19,7 +19,7 @@ from tuplestat._data._study import Study, find_names
 from tuplestat._data._table import Table
 from tuplestat.mdr._inference._fit import Mask
 from tuplestat.mdr._replication._alleles import Unmatched
-from tuplestat.mdr._replication._cohort import prepare_cohort, rows_kept
+from tuplestat.mdr._replication._cohort import prepare_cohort, response_in, rows_kept
 from tuplestat.mdr._replication._effects import Layers, binary_effects, trait_effects
 from tuplestat.mdr._replication._finding import Finding, Rule
 from tuplestat.mdr._replication._interactions import interaction_log_pvalues
@@ -41,6 +41,7 @@ _COHORT_OPTIONS = (
     *("case", "missing", "strata", "groups", "covariates", "pcs"),
     *("keep_sex_chromosomes", "keep_uneven_calls"),
 )
+_BEYOND_CHANCE = 1e-4
 _NOT_STORED = (
     "its table is too sparse to be saved: replicate it with data=, the discovery's subjects"
 )
@@ -78,7 +79,8 @@ class Replicable(ABC):
         Parameters
         ----------
         X, y : Study, or array or frame and response
-            Subjects that took no part in the discovery.
+            Subjects that took no part in the discovery. An overlap cannot be seen, since results
+            hold no IDs. For a frame, ``y`` is by default the column that the discovery named.
         sets : sequence, optional
             The listed sets to try, by place or by names; all by default. Fewer give more power,
             but choose them before you see the new subjects.
@@ -135,6 +137,8 @@ class _Trial:
         self, X: Any, y: Any, options: Mapping[str, Any], same_strand: bool, workers: int
     ) -> tuple[Adjusted, dict[Any, Match]]:
         source = Table.of(X) if isinstance(X, Study) else Table.pack(X, workers)
+        if y is None and not isinstance(X, Study):
+            y = response_in(source, self.finding)
         sizes = self._sizes_by_level()
         sought = [*map(self.finding.sought, sizes)]
         candidates = find_candidates(sought, source)
@@ -169,7 +173,9 @@ class _Trial:
     ) -> ReplicationResult:
         study, layers = adjusted.study, Layers(adjusted)
         measure = binary_effects if study.trait is None else trait_effects
-        measured, verdicts, reasons, is_same = [], [], {}, True
+        described = describe_study(adjusted)
+        described["notes"] += self._check_new(study, described, matches)
+        measured, verdicts, reasons = [], [], {}
         for names, rule in self.rules.items():
             high, called = _apply(rule, [matches[name] for name in names])
             try:
@@ -178,25 +184,17 @@ class _Trial:
                 reasons[names] = str(objection)
                 continue
             verdicts.append(_packed(called.view(np.uint8) + high, ("low", "high")))
-            counts = np.count_nonzero(called), np.count_nonzero(high)
-            is_same &= counts == (rule.sizes.sum(), rule.sizes[rule.high].sum())
         self._skip(reasons)
         sets = list(self.rules)
         effects = {name: np.array([x[name] for x in measured], float) for name in measured[0]}
         logs, method = one_sided_tests(layers, Factors.join(verdicts), effects, workers)
         used = {name: matches[name] for names in sets for name in names}
-        described = describe_study(adjusted)
         factors = Factors.join([_packed(match.codes, match.levels) for match in used.values()])
         place = {name: k for k, name in enumerate(used)}
         members = [[place[name] for name in names] for names in sets]
         strong, notes = self._main_effects(study)
         interactions = interaction_log_pvalues(adjusted, factors, members, strong, workers)
         described["notes"] += notes
-        if is_same and study.n_cases == self.finding.study["n_cases"] and len(sets) > 1:
-            described["notes"].append(
-                "These seem to be the discovery's own subjects. If so, this is no replication, and "
-                "its p-values and intervals do not hold."
-            )
         is_nearby = self.finding.is_nearby
         if is_nearby is not None and (near := [label(x) for x in sets if is_nearby[self.rows[x]]]):
             described["notes"].append(
@@ -214,6 +212,30 @@ class _Trial:
             study=described,
             settings={**study.settings, "bins": None, **own},
         )
+
+    def _check_new(
+        self, study: Study, described: Mapping[str, Any], matches: Mapping[Any, Match]
+    ) -> list[str]:
+        """Refuses the discovery's own subjects, or gives a note if chance could make them alike."""
+        if described.get("trait") != self.finding.study.get("trait"):
+            return []
+        chances = {
+            names: _chance_of_repeat(rule)
+            for names, rule in self.rules.items()
+            if _has_same_table(rule, [matches[name] for name in names], study)
+        }
+        if chances and min(chances.values()) * len(self.rules) < _BEYOND_CHANCE:
+            raise ValueError(
+                f"These are the discovery's own subjects: the table of "
+                f"{label(min(chances, key=chances.__getitem__))} is the same in every cell. Even "
+                "noise replicates on them. Give subjects that took no part in the discovery."
+            )
+        if len(chances) < len(self.rules):
+            return []
+        return [
+            "These seem to be the discovery's own subjects. If so, this is no replication, and "
+            "its p-values and intervals do not hold."
+        ]
 
     def _main_effects(self, study: Study) -> tuple[list[int], list[str]]:
         """Their places in the study, and what is to be said of them."""
@@ -269,6 +291,26 @@ def _apply(rule: Rule, matches: Sequence[Match]) -> tuple[Mask, Mask]:
     called = np.logical_and.reduce([match.codes > 0 for match in matches])
     by_code = np.pad(rule.high, (0, 1))[np.ix_(*(match.places for match in matches))]
     return by_code[tuple(match.codes for match in matches)] & called, called
+
+
+def _has_same_table(rule: Rule, matches: Sequence[Match], study: Study) -> bool:
+    called = np.logical_and.reduce([match.codes > 0 for match in matches])
+    if np.count_nonzero(called) != rule.counts.sum():
+        return False
+    before = rule.counts if study.trait is None else rule.sizes
+    axes = [match.places[match.codes[called]] for match in matches]
+    if study.trait is None:
+        axes.append(study.is_case[called].astype(np.intp))
+    before = np.pad(before, (0, 1))  # room for new levels
+    cells = np.ravel_multi_index(axes, before.shape)
+    return np.array_equal(np.bincount(cells, minlength=before.size), before.ravel())
+
+
+def _chance_of_repeat(rule: Rule) -> float:
+    """Roughly, that other subjects give this table, if a design fixes the size of each class."""
+    by_class = rule.counts.reshape(-1, rule.counts.shape[-1])
+    free = np.sort(by_class, axis=0)[:-1]
+    return float(np.exp(-np.log1p(2 * np.pi * free).sum() / 2))
 
 
 def _packed(codes: NDArray[np.uint8], levels: Levels) -> Factors:

@@ -70,7 +70,8 @@ def replication_report(
     facts += [("Note", note) for note in study["notes"]]
     legend = (
         "The rules are the discovery's, and nothing is refitted. The p-value is one-sided. Both "
-        "p-values are family-wise over the sets tried; the intervals are for each set alone."
+        "p-values are family-wise over the sets tried; the intervals are for each set alone. "
+        "They hold only if none of these subjects took part in the discovery."
     )
     if len(rows) < n_sets:
         legend += f" {len(rows)} of {n_sets:,} sets are shown."
