@@ -133,3 +133,4 @@ def test_the_response_is_the_discoverys_if_the_cohort_has_it(run):
     assert "was 'ldl' in the discovery" in " ".join(renamed["study"]["notes"])
     refusal = run("replicate", "a.zip", "old.ped", "--phenotypes", "old.csv", fails=True)
     assert "the discovery's own subjects" in refusal
+    assert "seems to hold cases and controls" in run("replicate", "a.zip", "new.ped", fails=True)

@@ -381,6 +381,7 @@ def test_the_discoverys_own_subjects_are_refused(is_trait, tmp_path):
     other = np.cos(np.arange(len(y))) if is_trait else cohort(1)[1]
     report = " ".join(str(saved.replicate(X, other)).split())
     assert "none of these subjects took part in the discovery" in report
+    assert ("seem to be the discovery's own" in report) == is_trait
 
 
 def test_a_table_that_chance_can_repeat_gets_a_note():

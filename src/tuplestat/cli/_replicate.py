@@ -106,7 +106,14 @@ def _with_same_response(
         except UnknownNames as error:
             if name not in error.names:
                 raise
-    return read(arguments.response)
+    study = read(arguments.response)
+    if arguments.response is None and study.trait is not None and set(study.trait) <= {0, 1, 2}:
+        raise ValueError(
+            f"The discovery's response was a quantitative trait, but {study.response!r} seems to "
+            "hold cases and controls. Name this cohort's trait with --response, and give its "
+            "table with --phenotypes."
+        )
+    return study
 
 
 def _read(arguments: Namespace, sought: Sequence[Sought] | None, case: Any) -> Study:

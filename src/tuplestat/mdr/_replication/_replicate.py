@@ -217,14 +217,14 @@ class _Trial:
         self, study: Study, described: Mapping[str, Any], matches: Mapping[Any, Match]
     ) -> list[str]:
         """Refuses the discovery's own subjects, or gives a note if chance could make them alike."""
-        if described.get("trait") != self.finding.study.get("trait"):
-            return []
+        # A trait's tables hold only sizes, which a designed experiment repeats.
+        is_same_response = described.get("trait") == self.finding.study.get("trait")
         chances = {
             names: _chance_of_repeat(rule)
             for names, rule in self.rules.items()
             if _has_same_table(rule, [matches[name] for name in names], study)
         }
-        if chances and min(chances.values()) * len(self.rules) < _BEYOND_CHANCE:
+        if is_same_response and min(chances.values(), default=1) * len(self.rules) < _BEYOND_CHANCE:
             raise ValueError(
                 f"These are the discovery's own subjects: the table of "
                 f"{label(min(chances, key=chances.__getitem__))} is the same in every cell. Even "
