@@ -215,6 +215,20 @@ def test_covariates_with_a_column_of_ids_are_joined_by_it(key):
         io.make_study(frame, "y", covariates=shuffled[["site"]].assign(ID=ORDER), **options)
 
 
+def test_a_dict_of_covariates_is_joined_by_its_ids():
+    def strata(covariates):
+        options = {"subject_ids": NAMED.ids, "strata": "site"}
+        return io.make_study(small_frame(), "y", covariates=covariates, **options).strata
+
+    shuffled = SITE.iloc[ORDER].rename_axis("ID").reset_index()
+    lists = shuffled.to_dict("list")
+    for given in (lists, dict(shuffled), {**lists, "site": SITE}):
+        assert np.array_equal(strata(given), SITE)
+    for site in (lists["site"][1:], shuffled.site[::-1]):
+        with pytest.raises(ValueError, match="differ in length or in index"):
+            strata({"ID": shuffled.ID, "site": site})
+
+
 @pytest.mark.parametrize("n", [8, 32, 33])
 def test_the_ids_of_a_small_study_are_not_searched_or_saved(n):
     frame = small_frame(n).assign(who=[f"person{k}" for k in range(n)])

@@ -14,7 +14,7 @@ from tuplestat._data._columns import Column, as_column, categorical_names, check
 from tuplestat._data._quality import MAX_MISSING
 from tuplestat._data._request import Request, column_names, find_roles
 from tuplestat._data._study import Study, find_names
-from tuplestat._data._subjects._identity import Aligner, holds_ids, index_of
+from tuplestat._data._subjects._identity import ID_NAMES, Aligner, holds_ids, index_of, named_like
 from tuplestat._data._table import Table, is_name, list_names
 from tuplestat.io._files import cell_text
 from tuplestat.io._filters import Filters, only_factors
@@ -76,8 +76,8 @@ def make_study(
     allele_1, allele_2 : sequence of str, optional
         The alleles at each place. Results report them; the calls keep their own labels.
     covariates : data frame or dict of sequences, optional
-        Further columns, which ``y``, ``strata``, ``groups`` and ``exposures`` can name. A frame
-        with a column of IDs is joined by it.
+        Further columns, which ``y``, ``strata``, ``groups`` and ``exposures`` can name. They are
+        joined by a column of IDs, if they have one.
     case, quantitative, among, exclude, exposures, missing, bins, strata, groups : optional
         As in `read_study`.
     min_maf, max_missing, region, snps, subjects, exclude_subjects : optional
@@ -212,10 +212,24 @@ def _covariates(given: Any, aligner: Aligner) -> dict[Any, Column]:
     names = list(given if isinstance(given, Mapping) else given.columns)
     check_names([*names, *find_names(aligner.table.names, names)])
     columns = {name: given[name] for name in names}
-    rows = None if isinstance(given, Mapping) else aligner.rows_by_column(columns, "covariates")
-    if rows is not None:
-        return {name: as_column(x, "covariates").reordered(rows) for name, x in columns.items()}
-    return {name: aligner.column(x, f"covariates[{name!r}]") for name, x in columns.items()}
+    ids = [name for fitting in named_like(names, ID_NAMES) for name in fitting]
+    may_join = ids or not isinstance(given, Mapping)
+    if not may_join or (rows := aligner.rows_by_column(columns, "covariates")) is None:
+        return {name: aligner.column(x, f"covariates[{name!r}]") for name, x in columns.items()}
+    key = (ids or names)[0]
+    key_index, joined = index_of(columns[key]), {}
+    for name, values in columns.items():
+        what, index = f"covariates[{name!r}]", index_of(values)
+        # Unlike a frame's columns, a dict's entries need not share their rows.
+        is_apart = index is not None and not index.equals(key_index)
+        if is_apart and holds_ids(index):
+            joined[name] = aligner.column(values, what)
+            continue
+        column = as_column(values, what)
+        if len(column) != len(columns[key]) or (is_apart and key_index is not None):
+            raise ValueError(f"{what} and covariates[{key!r}] differ in length or in index.")
+        joined[name] = column.reordered(rows)
+    return joined
 
 
 def _select_variants(table: Table, selection: VariantFilter, needed: Collection[Any]) -> Table:
