@@ -124,3 +124,22 @@ def test_the_command(cohort, pattern, capsys, monkeypatch):
     assert (
         json.loads(run(f"merge {cohort.folder}/s1 {cohort.folder}/s2 --json"))["sets"] == expected
     )
+
+
+def test_what_a_filter_takes_from_one_batch_is_noted(cohort, pattern):
+    def read(path, **options):
+        return io.read_study(path, phenotypes=cohort.phenotypes, literal_calls=True, **options)
+
+    late = [list(site) for site in cohort.sites]
+    late[0][6], late[1][2] = "low", "another_name"
+    files = [
+        cohort.write("q1.vcf", None, range(140)),
+        cohort.write("q2.vcf", late, range(140, 150)),
+    ]
+    for options in ({}, {"snps": ["rs1", "rs2"]}):
+        assert "no calls of 1 variant," in " ".join(read(files, **options).notes)
+    study = read(files, snps=["rs1"])
+    assert study.n_subjects == 140
+    assert "Left out 10 subjects whose files have none" in " ".join(study.notes)
+    for whole in (read(files, keep_filtered=True), read(pattern), read(pattern, region="2")):
+        assert "subjects" not in " ".join(whole.notes)

@@ -244,6 +244,25 @@ def _combined_labels(
     ), parts
 
 
+def _gap_notes(tables: Mapping[str, Table], combined: Table, parts: Sequence[_Part]) -> list[str]:
+    """What some files do not supply, whether they lack it or a filter took it from them alone."""
+    notes, n_held = [], np.zeros(len(combined.names), np.int64)
+    for part in parts:
+        n_held[part.slots] += len(part.rows)
+    if n_partial := int(np.count_nonzero(n_held < combined.factors.n_subjects)):
+        bound = "at least " * any(part.overlaps for part in parts)
+        notes.append(
+            f"Some subjects have no calls of {bound}{counted(n_partial, 'variant')}, which their "
+            "files lack or lost to a filter."
+        )
+    unused = (table.subject_ids or () for table in tables.values() if not len(table.names))
+    if lost := set().union(*unused).difference(combined.subject_ids or ()):
+        notes.append(
+            f"Left out {counted(len(lost), 'subject')} whose files have none of the variants kept."
+        )
+    return notes
+
+
 def combine_tables(tables: dict[str, Table], autosomes: int | None) -> Table:
     """``tables`` are by the files' names, and are used up. A call that no file has is missing."""
     if len(tables) == 1:
@@ -257,7 +276,11 @@ def combine_tables(tables: dict[str, Table], autosomes: int | None) -> Table:
     combined = replace(
         combined,
         left_out=_still_left_out(tables, Names.of(combined.names)),
-        notes=(f"Combined {len(tables):,} files, from {first} to {last}.", *combined.notes),
+        notes=(
+            f"Combined {len(tables):,} files, from {first} to {last}.",
+            *combined.notes,
+            *_gap_notes(tables, combined, parts),
+        ),
         chromosomes=frozenset().union(*(table.chromosomes for table in tables.values())),
         # Files of the same chromosomes are taken to have the same variants.
         n_unwanted=sum({x.chromosomes: x.n_unwanted for x in tables.values()}.values()),
