@@ -122,3 +122,27 @@ def test_arrays_take_the_filters():
 def test_bad_limits(cohort, options):
     with pytest.raises(ValueError, match=next(iter(options))):
         read(cohort, **options)
+
+
+@pytest.mark.parametrize("text", ["1 2", "chr1 chr2", "1-22 X", "1-X", "chr1-chrY", "X-Y"])
+@pytest.mark.parametrize("option", ["region", "exclude_region"])
+def test_several_chromosomes_are_not_taken_for_the_name_of_one(cohort, option, text):
+    with pytest.raises(ValueError, match="A region is written"):
+        read(cohort, **{option: text})
+
+
+@pytest.mark.parametrize("text", ["chr 10", " 10 ", "10 : 5 000 000 - 6 000 000", "9 - 11"])
+def test_spaces_within_one_region(cohort, text):
+    assert list(read(cohort, region=text).names) == list(read(cohort, region="10").names)
+
+
+def test_an_excluded_chromosome_that_the_data_lack_is_noted(cohort):
+    study = read(cohort, exclude_region=["6p21", "chr2", "23", "1:1-5"])
+    assert "Did not find 1 excluded chromosome: '6p21'." in study.notes
+
+
+def test_between_takes_a_range_of_chromosomes(cohort):
+    study = io.read_study(cohort.typed, phenotypes=cohort.phenotypes)
+    found = mdr.discover(study, between=("1", "2-22"), window=None)
+    assert found.n_searched == 14 * (12 + 8)
+    assert found.sets == mdr.discover(study, between=("1", ["2", "10"]), window=None).sets

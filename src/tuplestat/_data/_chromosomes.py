@@ -16,6 +16,11 @@ _REFSEQ = {f"nc_{k:06}": str(k) for k in range(1, HUMAN_AUTOSOMES + 1)}
 _REFSEQ |= {"nc_000023": "x", "nc_000024": "y", "nc_012920": "mt"}
 _REFSEQ |= {"nc_000086": "x", "nc_000087": "y"}
 _SEX_KEY = re.compile("[xyzw](_(?!par).*)?")  # with its unplaced pieces, such as X_random
+# Neither "1 2" nor "1-X" is one chromosome's name.
+_SEVERAL = re.compile(
+    r"\s*(chr\s*)?(?!chr|\s)([^:\s]+\s+[^:\s]|([0-9]+|[xy])-(chr)?([xyzwm]|xy|mt)\s*$)",
+    re.IGNORECASE,
+)
 _REGION = re.compile(r"([^:,;\s]+)(?::([0-9]{1,15})(-([0-9]{1,15})?)?)?")
 
 
@@ -54,7 +59,7 @@ def parse_regions(region: str | Sequence[str]) -> tuple[tuple[str, int, float], 
         end = np.inf
         if match and match[2] and match[3] != "-":
             end = int(match[4] or start)
-        if ends or not match or end < start:
+        if ends or not match or end < start or _SEVERAL.match(str(text)):
             raise InputError(
                 "A region is written '6', '1-22' or '6:29000000-34000000', not {text!r}. "
                 "For several, {remedy}.",

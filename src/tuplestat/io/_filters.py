@@ -143,6 +143,11 @@ class Filters:
         if inside.all():
             raise ValueError(f"Every variant of {source} is in an excluded region.")
         left_out = table.left_out.plus_marked(table.names, inside, "in an excluded region")
+        known = {chromosome_key(x, table.autosomes) for x in table.chromosomes}
+        named = dict.fromkeys(name for name, _, _ in self.excluded_regions)
+        if absent := [x for x in named if chromosome_key(x, table.autosomes) not in known]:
+            note = f"Did not find {counted(len(absent), 'excluded chromosome')}: {listing(absent)}."
+            table = replace(table, notes=(*table.notes, note))
         return only_factors(replace(table, left_out=left_out), ~inside, ())
 
     def _with_listed_snps(self, table: Table, source: str, needed: Collection[Any]) -> Table:
