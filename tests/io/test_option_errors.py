@@ -25,7 +25,7 @@ WIDE = "{a},y\n" + "".join(f"{k}.5,{k % 2}\n" for k in range(40))
         (WIDE, [], "'{a}'. Cut them at quantiles with bins=3,", "with --bins 3,"),
         (WIDE + "x,1\n", ["--bins", "3"], "with exclude=.", "with --exclude."),
         (PLAIN, ["--region", "6"], "region= cannot apply. Use snps=", "--region cannot apply"),
-        (PLAIN, ["--region", "6:9-1"], "give a list.", "repeat --region."),
+        (PLAIN, ["--region", "6:9-1"], "give a list.", "repeat the flag."),
         (PLAIN, ["--min-maf", "2"], "min_maf must", "--min-maf must"),
         (PLAIN, ["--phenotypes", "p.csv"], "with id_column=.", "with --id-column."),
         ("a;y\n1,234;0\n2,345;1\n", [], "decimal='.' or", "--decimal . or"),

@@ -64,7 +64,7 @@ def parse_regions(region: str | Sequence[str]) -> tuple[tuple[str, int, float], 
                 "A region is written '6', '1-22' or '6:29000000-34000000', not {text!r}. "
                 "For several, {remedy}.",
                 text=text,
-                remedy=Remedy("give a list", "repeat --region"),
+                remedy=Remedy("give a list", "repeat the flag"),
             )
         regions.append((match[1], start, end))
     return tuple(regions)
