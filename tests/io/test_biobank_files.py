@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from tuplestat import io, mdr
+from tuplestat.cli import main
 from tuplestat.io._genotypes._isolated import isolated
 
 bgen = pytest.importorskip("bgen")
@@ -146,6 +147,18 @@ def test_subjects_come_from_the_psam_or_the_sample_file(cohort, tmp_path):
         (tmp_path / "x.sample").write_text("".join(changed))
         with pytest.raises(ValueError, match=cause):
             io.read_study(new, sample_file=tmp_path / "x.sample")
+
+
+def test_a_merge_is_told_where_the_sample_file_went(cohort, tmp_path, capsys):
+    old = cohort.convert("old.bgen", "--export bgen-1.1")
+    alone, shard = shutil.copy(old, tmp_path), str(tmp_path / "shard")
+    sample = shutil.copy(old.with_suffix(".sample"), tmp_path / "first.sample")
+    words = ["mdr", alone, "--sample-file", str(sample), "--shard", "1/1", "--output", shard]
+    assert main(words) == 0
+    moved = shutil.move(sample, tmp_path / "second.sample")
+    assert main(["merge", shard]) == 1
+    assert "--sample-file" in capsys.readouterr().err
+    assert main(["merge", shard, "--sample-file", str(moved)]) == 0
 
 
 def test_a_psam_with_two_traits_is_asked_about(cohort, tmp_path):

@@ -40,6 +40,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "--phenotypes", action="append", metavar="FILE", help="likewise, its phenotypes"
     )
+    parser.add_argument("--sample-file", metavar="FILE", help="likewise, its .sample file")
     parser.add_argument("--response", metavar="NAME", help="its response, if that is asked for")
     add_answer_options(parser)
     add_output_options(parser)
@@ -127,7 +128,7 @@ def _check_no_search(arguments: Namespace) -> None:
 def _run_merge(arguments: Namespace) -> None:
     check_answer_options(arguments)
     shard = open_shard(arguments.shards[0])
-    given = {"file": arguments.data, **keywords(arguments, "phenotypes", "response")}
+    given = {"file": arguments.data, **keywords(arguments, "phenotypes", "sample_file", "response")}
     source = study_defaults() | dict(shard.source or {}) | {k: v for k, v in given.items() if v}
     if not source["file"]:
         raise ValueError("These shards do not say where their study is. Name it with --data.")
@@ -141,6 +142,6 @@ def _run_merge(arguments: Namespace) -> None:
     except FileNotFoundError as error:
         raise ValueError(
             f"The merge reads the study again for its tables, but: {error}. If the files have "
-            "moved, name them with --data and --phenotypes."
+            "moved, name them with --data, --phenotypes and --sample-file."
         ) from error
     write_answers(mdr.merge(arguments.shards, study, among=among), arguments)
