@@ -36,6 +36,10 @@ def write_study():
     X.assign(y=y).to_csv("study.csv", index=False)
 
 
+def test_every_version_has_its_files():
+    assert {x.name for x in VERSIONS} == {f"version_{n + 1}" for n in range(FORMAT_VERSION)}
+
+
 @pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
 class TestStored:
     def test_results_hold_their_numbers(self, folder):
