@@ -85,6 +85,32 @@ TS_INLINE void sum_gains(ts_screen_state *s, ts_bound bound, const uint32_t *pre
     use_whole_row(s, bound, remaining, prefix[1]);
 }
 
+/* The same for a split prefix, whose weights are those of everyone. */
+static void sum_gains_by_parent(ts_screen_state *s, const uint32_t *prefix, const uint32_t *block) {
+    const int n_cells = s->n_cells;
+    const size_t n_parent_cells = prefix[0] - TS_SPLIT, row_bytes = n_cells * sizeof *s->forms;
+    ts_lanes *parent = s->parent_forms;
+    if (prefix[1]) {
+        memcpy(parent, s->whole_forms, row_bytes);
+        for (size_t cell = 1; cell < n_parent_cells; cell++) {
+            block = form_block(s, TS_BOUND_FIT, block);
+            settle_row(s->forms, s->n_counted, n_cells, s->form_totals[0], parent, parent,
+                       s->bounds[0], 1);
+            memcpy(parent + cell * n_cells, s->forms, row_bytes);
+        }
+        clear(s->bounds, 1);
+    }
+    for (size_t cell = 0; cell < n_parent_cells; cell++) {
+        ts_lanes *remaining = parent + cell * n_cells;
+        for (uint32_t n_listed = *block++; n_listed--; remaining = s->remaining_forms) {
+            block = form_block(s, TS_BOUND_FIT, block);
+            settle_row(s->forms, s->n_counted, n_cells, s->form_totals[0], remaining,
+                       s->remaining_forms, s->bounds[0], 0);
+        }
+        add_positive(remaining, n_cells, s->bounds[0]);
+    }
+}
+
 /* Takes off the fit of the best table that is left when one factor is summed out. */
 static void subtract_best_subset(const ts_screen_state *s, const int32_t *n_levels,
                                  int prefix_order, size_t n_table_cells) {
@@ -182,7 +208,10 @@ TS_INLINE int bound_sets_by(ts_screen_state *s, ts_bound bound, const uint32_t *
         clear(s->contrasts, n_table_cells);
     }
     clear(s->bounds, n_rule_forms(s, bound) ? s->n_folds : 1);
-    sum_gains(s, bound, prefix, block);
+    if (prefix[0] & TS_SPLIT)
+        sum_gains_by_parent(s, prefix, block);
+    else
+        sum_gains(s, bound, prefix, block);
     if (bound == TS_BOUND_GAIN) subtract_best_subset(s, n_levels, prefix_order, n_table_cells);
 
     int any = 0;

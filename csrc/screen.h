@@ -6,11 +6,20 @@
  * A permutation moves subjects between the classes of a stratum, but leaves each cell's total. So
  * the totals can be kept in a memo, and later permutations count only the smaller class. Lists
  * then come in pairs, a stratum each, and one marked TS_UNLISTED has a size but no lines.
+ *
+ * Prefixes of several factors come in runs that differ only in the rarest one. The others are their
+ * parent. Each of its cells is counted once a run, and then has a remaining cell of its own, so that
+ * few subjects are listed but those with an uncommon level of that one factor:
+ *     split prefix = TS_SPLIT | n_parent_cells, whether it starts a run, an empty block,
+ *                    if it does, the blocks of the parent's cells but the first,
+ *                    for each of the parent's cells, n_listed and n_listed blocks
  */
 #ifndef TUPLESTAT_SCREEN_H
 #define TUPLESTAT_SCREEN_H
 
 #include "lists.h"
+
+enum { TS_SPLIT = 1 << 30 };
 
 typedef enum {
     TS_BOUND_FIT,      /* which also bounds the cross-validated score, with pooled weights */
@@ -44,6 +53,7 @@ typedef struct {
     ts_lanes *class_counts;                         /* classes * cells */
     ts_lanes *forms, *whole_forms, *remaining_forms; /* 2 * folds * cells */
     ts_lanes *scales, *offsets, *tolerances;        /* folds */
+    ts_lanes *parent_forms;                         /* prefix cells * cells, along a run */
     ts_lanes *contrasts;                            /* prefix cells * cells, for the gain */
     ts_counts *fold_counts;                         /* 2 * the segments of subtract_losses */
     float *fold_forms;                              /* two vectors for each of its folds */

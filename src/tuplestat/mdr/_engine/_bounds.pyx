@@ -6,11 +6,15 @@ from tuplestat._core._cpu import active_path
 
 cimport cython
 from libc.stdint cimport int32_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcmp, memcpy
 
 from tuplestat.mdr._engine._tiles cimport TS_MAX_LIST, TS_UNLISTED, Screen, ts_counts, ts_lanes
 from tuplestat.mdr._scoring._cells cimport MAX_ORDER
 
 cdef extern from "screen.h" nogil:
+    enum:
+        TS_SPLIT
+
     ctypedef enum ts_bound:
         TS_BOUND_FIT
         TS_BOUND_GAIN
@@ -38,6 +42,7 @@ cdef extern from "screen.h" nogil:
         ts_lanes* scales
         ts_lanes* offsets
         ts_lanes* tolerances
+        ts_lanes* parent_forms
         ts_lanes* contrasts
         ts_counts* fold_counts
         float* fold_forms
@@ -67,6 +72,8 @@ cdef class ErrorScreen(Screen):
     cdef uint16_t* memo
     cdef int32_t* class_sizes
     cdef uint32_t* by_fold
+    cdef int varied  # the member in which the prefixes of a run differ, or -1 if none is split
+    cdef int32_t parent[MAX_ORDER]
 
     def __init__(self, layout, scoring, plan):
         cdef ts_screen_state* s = &self.state
@@ -87,7 +94,10 @@ cdef class ErrorScreen(Screen):
         cdef Py_ssize_t n = layout.n_subjects, n_segments = s.n_classes * s.n_folds
         cdef Py_ssize_t n_cells = plan.suffix_cells, prefix_cells = plan.prefix_cells
         cdef Py_ssize_t n_fold_segments = s.n_classes * self.n_folds
-        Screen.__init__(self, layout, plan, n, n_segments)
+        cdef bint splits = s.bound == TS_BOUND_FIT and plan.n_chosen > 1 and not plan.memo_bytes
+        self.varied = len(plan.included) if splits else -1
+        # The start of a run lists its parent too.
+        Screen.__init__(self, layout, plan, (1 + splits) * n, (1 + splits) * n_segments)
         # Eight times the rounding of the longest chain of additions, weights included.
         s.rounding = 2.0**-21 * (prefix_cells * n_cells + n_fold_segments + n // TS_MAX_LIST + 32)
         s.totals, s.complete = self.rows(n_segments * n_cells), self.rows(n_segments * n_cells)
@@ -99,6 +109,7 @@ cdef class ErrorScreen(Screen):
         s.remaining_forms = self.rows(2 * s.n_folds * n_cells)
         s.scales, s.offsets = self.rows(s.n_folds), self.rows(s.n_folds)
         s.tolerances = self.rows(s.n_folds)
+        s.parent_forms = self.rows(prefix_cells * n_cells if splits else 0)
         s.contrasts = self.rows(prefix_cells * n_cells if s.bound == TS_BOUND_GAIN else 0)
         s.form_totals = <float*>self.memory.take(2 * s.n_folds * sizeof(float), True)
 
@@ -117,6 +128,50 @@ cdef class ErrorScreen(Screen):
 
     cdef void start_task(self, bint repeated) noexcept nogil:
         self.state.memo, self.recalls = self.memo, repeated
+
+    cdef void list_prefix(self, int slot, const int32_t* members, int order) noexcept nogil:
+        cdef int member
+        cdef bint splits = self.varied >= 0
+        if slot == 0:
+            self.parent[0] = -1
+        for member in range(order):
+            splits &= not self.cells.has_missing[members[member]]
+        if splits:
+            self.prefixes[slot + 1] = self._list_split(self.prefixes[slot], members, order)
+        else:
+            Screen.list_prefix(self, slot, members, order)
+
+    cdef uint32_t* _list_split(
+        self, uint32_t* prefix, const int32_t* members, int order
+    ) noexcept nogil:
+        cdef int32_t parent_first[MAX_ORDER]
+        cdef int32_t n_levels = self.cells.n_levels[members[self.varied]], parent_cell = -1
+        cdef int member
+        cdef const uint64_t* mask
+        cdef uint32_t* end = prefix + 4
+        cdef uint32_t* n_listed = NULL
+        for member in range(order - 1):
+            parent_first[member] = members[member + (member >= self.varied)]
+        parent_first[order - 1] = members[self.varied]
+        prefix[0], prefix[3] = TS_SPLIT, 0
+        prefix[1] = memcmp(self.parent, parent_first, (order - 1) * 4) != 0
+        if prefix[1]:
+            memcpy(self.parent, parent_first, (order - 1) * 4)
+            self.cells.start(parent_first, order - 1)
+            self.cells.advance()
+            while (mask := self.cells.advance()) != NULL:
+                end = self.list_subjects(end, mask)
+        self.cells.start(parent_first, order)
+        while (mask := self.cells.advance()) != NULL:
+            if self.cells.index // n_levels == parent_cell:
+                n_listed[0] += 1
+                end = self.list_subjects(end, mask)
+            else:
+                parent_cell, n_listed = self.cells.index // n_levels, end
+                n_listed[0] = 0
+                prefix[0] += 1
+                end += 1
+        return end
 
     cdef uint32_t* list_subjects(self, uint32_t* block, const uint64_t* mask) noexcept nogil:
         cdef int n_segments = <int>self.segment_bounds.shape[0] - 1
