@@ -85,7 +85,7 @@ def _of_calendar(cycle: str, times: Times | None, chain: Indices) -> Indices:
         days = in_days(times - (months - month.astype("m8[M]")))
         if cycle == "year" and step < 1.5:  # 29 February joins the 28th, and moves no later day
             years = times.astype("M8[Y]")
-            is_leap = in_days((years + 1).astype("M8[D]") - years) > 365
+            is_leap = in_days((years + np.timedelta64(1, "Y")).astype("M8[D]") - years) > 365
             days = days - (is_leap & (days >= 59))
     else:
         days = in_days(times - times[0]) % CYCLE_DAYS[cycle]
