@@ -137,7 +137,7 @@ def test_seasons_are_refused_with_their_period():
     with pytest.raises(ValueError, match="period=12,"):
         ustat.bootstrap(PAIR[:, 0] + SEASON, "mean")
     with pytest.raises(ValueError, match="period='year'"):
-        ustat.bootstrap(pd.Series(PAIR[:, 0] + SEASON, MONTHS), "mean")
+        ustat.bootstrap(pd.Series(PAIR[:, 0] + SEASON, MONTHS.as_unit("ns")), "mean")
 
 
 def test_a_season_changes_no_test_of_dependence_and_no_error_of_a_mean():

@@ -18,6 +18,7 @@ from tuplestat.ustat._data._memory import periodogram
 from tuplestat.ustat._data._ranking import Ranking, rank_scores
 from tuplestat.ustat._data._seasons import CYCLE_DAYS
 from tuplestat.ustat._data._series import Series
+from tuplestat.ustat._data._times import in_days
 from tuplestat.ustat._data._types import Floats, Indices
 
 _FEWEST_ROWS, _STRETCHES, _CHAIN_STRETCHES = 20, 100, 20
@@ -63,7 +64,7 @@ def _name_period(rows: float, series: Series) -> Remedy:
     """A cycle of the calendar, if the dates show one of about that length."""
     period: object = round(rows) if abs(rows / round(rows) - 1) < 0.01 else round(rows, 1)
     if series.times is not None and series.times.dtype.kind == "M":
-        days = rows * np.ptp(series.times) / np.timedelta64(1, "D") / series.chain_lengths.max()
+        days = rows * in_days(np.ptp(series.times)) / series.chain_lengths.max()
         period = next((x for x, span in CYCLE_DAYS.items() if abs(days / span - 1) < 0.1), period)
     return Remedy(
         f"Pass period={period!r}, which ustat.trend_test and ustat.change_test take too",
