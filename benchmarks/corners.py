@@ -261,6 +261,10 @@ def ustat_():
             **{name: of(x, name) for name in one},
             "gini_coefficient": of(np.exp(x), "gini_coefficient"),
             "statistic, kendall": partial(ustat.statistic, xy, kendall),
+            "median": of(x, "median"),
+            "spearman": of(xy, "spearman"),
+            "mean, period=12": of(x, "mean", period=12),
+            "autocorrelation at 10 lags": partial(ustat.autocorrelation, x, 10, **QUIET),
             "kendall, heavy ties": of(xy.round(), kendall),
             "kendall, a frame of float32": of(pd.DataFrame(xy.astype("f4")), kendall),
             "kendall, lists": of(xy.tolist(), kendall),
@@ -370,6 +374,7 @@ def commands():
                         for name, columns in [
                             ("trend", "a"),
                             ("change", "a"),
+                            ("autocorrelation", "a"),
                             ("compare", "a b --paired"),
                             ("two-sample", "a b --paired"),
                         ]
