@@ -136,7 +136,7 @@ def test_bad_lags_and_periods(options, message):
 def test_seasons_are_refused_with_their_period():
     with pytest.raises(ValueError, match="period=12,"):
         ustat.bootstrap(PAIR[:, 0] + SEASON, "mean")
-    with pytest.raises(ValueError, match="period='year'"):
+    with pytest.raises(ValueError, match="period='year', or period=12 to"):
         ustat.bootstrap(pd.Series(PAIR[:, 0] + SEASON, MONTHS.as_unit("ns")), "mean")
 
 

@@ -64,8 +64,16 @@ def _name_period(rows: float, series: Series) -> Remedy:
     """A cycle of the calendar, if the dates show one of about that length."""
     period: object = round(rows) if abs(rows / round(rows) - 1) < 0.01 else round(rows, 1)
     if series.times is not None and series.times.dtype.kind == "M":
-        days = rows * in_days(np.ptp(series.times)) / series.chain_lengths.max()
-        period = next((x for x, span in CYCLE_DAYS.items() if abs(days / span - 1) < 0.1), period)
+        days = rows * in_days(np.ptp(series.times)) / (series.chain_lengths.max() - 1)
+        for cycle, span in CYCLE_DAYS.items():
+            if abs(days / span - 1) < 0.1:
+                steps = round(span * rows / days)
+                return Remedy(
+                    f"Pass period={cycle!r}, or period={steps} to ustat.trend_test or "
+                    "ustat.change_test",
+                    f"Pass --period {cycle}, or --period {steps} to tuplestat trend or "
+                    "tuplestat change",
+                )
     return Remedy(
         f"Pass period={period!r}, which ustat.trend_test and ustat.change_test take too",
         f"Pass --period {period}, as you would to run tuplestat trend or tuplestat change",
